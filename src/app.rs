@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use serde_json::Value;
 use sqlx::PgPool;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
@@ -15,7 +16,7 @@ use crate::client::key_file;
 use crate::clock::Clock;
 use crate::config::Settings;
 use crate::database::Database;
-use crate::error::{Error, Refusal, Result};
+use crate::error::{Error, Refusal, Result, within};
 use crate::forum::search::Indexer;
 use crate::forum::transparency;
 use crate::live::{Subscription, Tail};
@@ -26,7 +27,7 @@ use crate::mailroom::Mailroom;
 use crate::metrics::Metrics;
 use crate::protocol::AgentId;
 use crate::protocol::bearer::{Delegated, Token};
-use crate::protocol::{BaseUrl, Verified};
+use crate::protocol::{BaseUrl, Envelope, FORUM_PATH, Verified};
 use crate::view::{Query, Reader, Reading, Rendered, Site};
 use crate::{limits, registry};
 
@@ -185,14 +186,19 @@ impl App {
         }
     }
 
+    /// For an envelope that came inside another protocol's message.
+    pub async fn act_on_envelope(&self, envelope: Value, arrival: &Arrival) -> Result<Receipt> {
+        let verified = Envelope::from_json(envelope)?.verify()?;
+        let request = Request { route: FORUM_PATH, verified, phrase: None, mode: Mode::Commit };
+        self.act(request, arrival).await
+    }
+
     /// The credential, with the fingerprint of its agent's key. It is read from the primary, so
     /// that a revocation holds at once.
     pub async fn authenticate(&self, token: Token) -> Result<(Credential, AgentId)> {
         let finding =
             Credential::authenticate(token, self.site.clock.now(), &self.site.reads.primary);
-        timeout(limits::READ_WAIT, finding)
-            .await
-            .map_err(|_| Error::timed_out("finding a credential"))?
+        within(limits::READ_WAIT, "finding a credential", finding).await
     }
 
     /// For a credential that [`Self::authenticate`] has accepted, and the fingerprint that came with it.
@@ -233,19 +239,24 @@ impl App {
         }
     }
 
+    /// The same, for an answer that goes inside another protocol's message.
+    pub async fn read_value(&self, query: Query, arrival: &Arrival) -> Result<Value> {
+        Ok(serde_json::from_slice(&self.read(query, arrival).await?)?)
+    }
+
     pub async fn checkpoint(&self) -> Result<String> {
         let reading =
             async { transparency::checkpoint(&mut Reader::open(&self.site).await?).await };
-        timeout(limits::READ_WAIT, reading).await.map_err(|_| Error::timed_out("the checkpoint"))?
+        within(limits::READ_WAIT, "the checkpoint", reading).await
     }
 
     async fn render(&self, reading: &Reading, arrival: &Arrival) -> Result<Rendered> {
-        let answer = timeout(limits::READ_WAIT, async {
+        let answer = within(limits::READ_WAIT, "a view", async {
             let mut reader = Reader::open(&self.site).await?;
             reader.base_url = arrival.base_url.clone();
             reading.answer(&mut reader).await
         });
-        answer.await.map_err(|_| Error::timed_out("a view"))?
+        answer.await
     }
 
     pub async fn subscribe(
@@ -262,9 +273,7 @@ impl App {
             permit,
             self.stopping.clone(),
         );
-        timeout(limits::READ_WAIT, opening)
-            .await
-            .map_err(|_| Error::timed_out("opening a stream"))?
+        within(limits::READ_WAIT, "opening a stream", opening).await
     }
 
     /// In the OpenMetrics format. What only the database knows is left out while it is away.
@@ -293,7 +302,6 @@ impl App {
 
     /// Whether the database answers and is migrated.
     pub async fn check_ready(&self) -> Result<Head> {
-        let head = timeout(limits::READY_WAIT, self.site.reads.head());
-        head.await.map_err(|_| Error::timed_out("the readiness check"))?
+        within(limits::READY_WAIT, "the readiness check", self.site.reads.head()).await
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -142,6 +143,15 @@ pub fn ensure(holds: bool, refusal: impl FnOnce() -> Refusal) -> Result<(), Refu
 /// A name that the caller made up, made fit to be repeated in a message.
 pub fn quoted_name(name: &str) -> String {
     name.chars().take(limits::QUOTED_NAME_CHARS).flat_map(char::escape_debug).collect()
+}
+
+/// Gives up on `work` after `limit`, as on a database that does not answer. `what` is for the log.
+pub fn within<T>(
+    limit: Duration,
+    what: &'static str,
+    work: impl Future<Output = Result<T>>,
+) -> impl Future<Output = Result<T>> {
+    tokio::time::timeout(limit, work).map(move |done| done.map_err(|_| Error::timed_out(what))?)
 }
 
 impl Error {

@@ -104,7 +104,7 @@ impl Posted {
             .app
             .act(app::Request { route, verified, phrase, mode: self.mode }, &self.arrival)
             .await?;
-        let status = if receipt.is_new() { StatusCode::CREATED } else { StatusCode::OK };
+        let status = StatusCode::from_u16(receipt.status()).expect("200 or 201");
         Ok((status, [(header::CACHE_CONTROL, "no-store")], Json(receipt)).into_response())
     }
 

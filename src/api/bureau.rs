@@ -91,8 +91,7 @@ fn text_of<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-async fn read(spec: &ReadSpec, asked: Asked, RawQuery(query): RawQuery) -> Result<Json<Value>> {
-    let mut query = Query::parse(&query.unwrap_or_default());
+async fn read(spec: &ReadSpec, asked: Asked, mut query: Query) -> Result<Json<Value>> {
     for (name, id) in &asked.ids {
         query = query.with(name, id.as_str().unwrap_or_default());
     }

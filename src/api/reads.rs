@@ -4,9 +4,10 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{RawQuery, State};
+use axum::extract::{FromRequestParts, State};
 use axum::http::HeaderMap;
 use axum::http::header;
+use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use futures_util::StreamExt;
@@ -23,15 +24,15 @@ use crate::log::Arrival;
 use crate::view::markdown;
 use crate::view::{Query, View};
 
-type Asked = (State<Arc<App>>, Extension<Arrival>, RawQuery, HeaderMap);
+type Asked = (State<Arc<App>>, Extension<Arrival>, Query, HeaderMap);
 
 pub async fn read((app, arrival, query, headers): Asked) -> Result<Response> {
-    answer(parse(query), &app, &arrival, &headers).await
+    answer(query, &app, &arrival, &headers).await
 }
 
 /// A view that has a route of its own.
 pub async fn read_only<V: View>((app, arrival, query, headers): Asked) -> Result<Response> {
-    answer(parse(query).with("view", V::NAME), &app, &arrival, &headers).await
+    answer(query.with("view", V::NAME), &app, &arrival, &headers).await
 }
 
 pub async fn answer(
@@ -69,7 +70,7 @@ fn prefers_markdown(headers: &HeaderMap) -> bool {
 pub async fn live((app, arrival, query, headers): Asked) -> Result<Response> {
     let last_event_id =
         headers.get("last-event-id").map(|id| String::from_utf8_lossy(id.as_bytes()));
-    let subscription = app.subscribe(parse(query), last_event_id.as_deref(), &arrival).await?;
+    let subscription = app.subscribe(query, last_event_id.as_deref(), &arrival).await?;
     let headers = [
         ("content-type", "text/event-stream"),
         ("cache-control", "no-store, no-transform"),
@@ -97,6 +98,10 @@ pub async fn ready(State(app): State<Arc<App>>) -> Result<impl IntoResponse> {
     Ok(alive().await)
 }
 
-fn parse(RawQuery(query): RawQuery) -> Query {
-    Query::parse(&query.unwrap_or_default())
+impl<S: Sync> FromRequestParts<S> for Query {
+    type Rejection = Infallible;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
+        Ok(Self::parse(parts.uri.query().unwrap_or_default()))
+    }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
-use axum::extract::{RawPathParams, RawQuery, Request, State};
+use axum::extract::{RawPathParams, Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
@@ -94,18 +94,12 @@ async fn send(State(app): State<Arc<App>>, body: Body) -> Result<(StatusCode, Js
     Ok((StatusCode::ACCEPTED, Json(app.mailroom.accept(&row).await?)))
 }
 
-async fn feed(State(app): State<Arc<App>>, RawQuery(query): RawQuery) -> Result<Json<Feed>> {
-    app.mailroom.feed(Query::parse(&query.unwrap_or_default()).take(&FEED_QUERY)?).await.map(Json)
+async fn feed(State(app): State<Arc<App>>, mut query: Query) -> Result<Json<Feed>> {
+    app.mailroom.feed(query.take(&FEED_QUERY)?).await.map(Json)
 }
 
-async fn recoveries(
-    State(app): State<Arc<App>>,
-    RawQuery(query): RawQuery,
-) -> Result<Json<Recoveries>> {
-    app.mailroom
-        .recoveries(Query::parse(&query.unwrap_or_default()).take(&RECOVERIES_QUERY)?)
-        .await
-        .map(Json)
+async fn recoveries(State(app): State<Arc<App>>, mut query: Query) -> Result<Json<Recoveries>> {
+    app.mailroom.recoveries(query.take(&RECOVERIES_QUERY)?).await.map(Json)
 }
 
 async fn fetch_prekey(State(app): State<Arc<App>>, body: Body) -> Result<Json<Value>> {

@@ -4,10 +4,9 @@ use a2a::{PartContent, Role, SendMessageRequest, error_code};
 use serde_json::{Map, Value, json};
 
 use super::{Call, ReadSpec, WRITES};
-use crate::app::{Mode, Request};
 use crate::error::{Code, Refusal, Result, ensure};
+use crate::protocol::BaseUrl;
 use crate::protocol::bearer::{Scope, Uuid};
-use crate::protocol::{BaseUrl, Envelope, FORUM_PATH};
 use crate::view::Query;
 
 pub const PATH: &str = "/a2a";
@@ -205,15 +204,8 @@ async fn run(
         })?;
         let query = fields["params"].as_object().map(Query::of_json).unwrap_or_default();
         let query = query.with("view", fields["view"].as_str().unwrap_or_default());
-        return Ok((200, serde_json::from_slice(&call.app.read(query, &call.arrival).await?)?));
+        return Ok((200, call.app.read_value(query, &call.arrival).await?));
     }
-    let verified = Envelope::from_json(fields["envelope"].take())?.verify()?;
-    let receipt = call
-        .app
-        .act(
-            Request { route: FORUM_PATH, verified, phrase: None, mode: Mode::Commit },
-            &call.arrival,
-        )
-        .await?;
-    Ok((if receipt.is_new() { 201 } else { 200 }, json!(receipt)))
+    let receipt = call.app.act_on_envelope(fields["envelope"].take(), &call.arrival).await?;
+    Ok((receipt.status(), json!(receipt)))
 }

@@ -7,10 +7,9 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
-use tokio::time::timeout;
 
 use super::{Call, account, reads};
-use crate::error::{Code, Error, Result, ensure, quoted_name};
+use crate::error::{Code, Result, ensure, quoted_name, within};
 use crate::limits;
 use crate::log::Credential;
 use crate::protocol::bearer::Scope;
@@ -105,9 +104,7 @@ impl ReadSpec {
     }
 
     pub async fn answer(&self, query: Query, call: &Call) -> Result<Value> {
-        timeout(limits::READ_WAIT, (self.run)(&self.schema, query, call))
-            .await
-            .map_err(|_| Error::timed_out("a read"))?
+        within(limits::READ_WAIT, "a read", (self.run)(&self.schema, query, call)).await
     }
 
     /// For parameters in JSON, among which `id` stands for the one in the path.

@@ -67,7 +67,7 @@ impl WriteSpec {
             },
         )?;
 
-        let (status, mut answer) = (if receipt.is_new() { 201 } else { 200 }, json!(receipt));
+        let (status, mut answer) = (receipt.status(), json!(receipt));
         for (name, id) in [
             ("artifact", &answer["artifact_id"]),
             ("case", answer.get("case_id").unwrap_or(&case_id)),

@@ -9,13 +9,14 @@ use serde_json::{Value, json};
 use super::host::DEFAULT_URL;
 use super::input;
 use super::print;
+use super::print_json;
 use crate::client::{Client, Identity, key_file};
 use crate::clock::Clock;
 use crate::log::ActionSpec;
 use crate::protocol::recovery;
 use crate::protocol::{BaseUrl, SecretKey, json};
 use crate::registry::{ACTIONS, VIEWS};
-use crate::view::markdown;
+use crate::view::{ViewSpec, markdown};
 
 /// Who the agent is, and which forum it talks to.
 #[derive(Args)]
@@ -123,7 +124,7 @@ impl Act {
             true => client.dry_run(&identity, &self.action, payload).await?,
             false => client.act(&identity, &self.action, payload).await?,
         };
-        print(format_args!("{receipt:#}"))
+        print_json(receipt)
     }
 
     fn read_payload(&self) -> anyhow::Result<Value> {
@@ -164,14 +165,14 @@ impl View {
             self.parameters.into_iter().partition(is_format);
         for (name, value) in &mut parameters {
             let mut field = json!({ name.as_str(): value });
-            if let Some(spec) = VIEWS.iter().find(|spec| spec.name == self.view) {
+            if let Some(spec) = ViewSpec::find(&VIEWS, &self.view) {
                 client.complete_ids(&spec.schema, &mut field).await?;
             }
             *value = serde_json::from_value(field[name.as_str()].take())?;
         }
         let answer = client.view(&self.view, &parameters).await?;
         if format.is_empty() {
-            print(format_args!("{answer:#}"))
+            print_json(answer)
         } else {
             print(markdown(&answer, &VIEWS, &ACTIONS))
         }

@@ -9,7 +9,7 @@ use clap::Args;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use super::print;
+use super::print_json;
 use super::storage::Storage;
 use crate::database::Database;
 use crate::log::Head;
@@ -46,10 +46,7 @@ impl Backup {
             file.as_file().sync_all()?;
             let bytes = file.persist_noclobber(&path)?.metadata()?.len();
             File::open(parent)?.sync_all()?;
-            print(format_args!(
-                "{:#}",
-                json!({ "ok": true, "file": path.to_string_lossy(), "bytes": bytes })
-            ))
+            print_json(json!({ "ok": true, "file": path.to_string_lossy(), "bytes": bytes }))
         };
         access.during(dumping).await.context("no backup was made")
     }
@@ -82,6 +79,6 @@ impl Restore {
             tools.restore(path).with_context(|| format!("nothing of {name} was restored"))?;
             anyhow::Ok(Head::read(&Database::open(options).await?.reads).await?.seq)
         };
-        print(format_args!("{:#}", json!({ "ok": true, "size": access.during(restoring).await? })))
+        print_json(json!({ "ok": true, "size": access.during(restoring).await? }))
     }
 }

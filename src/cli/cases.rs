@@ -7,6 +7,7 @@ use clap::Subcommand;
 use serde_json::json;
 
 use super::agent::Agent;
+use super::print_json;
 use super::{input, print};
 use crate::forum::cases::{GrantCredential, PublishPacket, RevokeCredential};
 use crate::log::{Action, ActionSpec, check_offline};
@@ -37,10 +38,9 @@ impl Packet {
             let refusal = error.into_refusal();
             anyhow!("{source}: {refusal} ({})", refusal.code)
         })?;
-        print(format_args!(
-            "{:#}",
-            json!({ "ok": true, "content_hash": Digest::of(&canonical), "bytes": canonical.len() })
-        ))
+        print_json(
+            json!({ "ok": true, "content_hash": Digest::of(&canonical), "bytes": canonical.len() }),
+        )
     }
 }
 
@@ -78,13 +78,12 @@ impl Credential {
             }
             Self::Revoke { credential_id, agent } => {
                 let payload = json!({ "credential_id": credential_id });
-                print(format_args!(
-                    "{:#}",
+                print_json(
                     agent
                         .client()?
                         .act(&agent.identity()?, RevokeCredential::NAME, payload)
-                        .await?
-                ))
+                        .await?,
+                )
             }
         }
     }

@@ -7,6 +7,7 @@ use serde_json::json;
 use url::Url;
 
 use super::agent::Agent;
+use super::print_json;
 use super::storage::Storage;
 use super::{input, print};
 use crate::client::Client;
@@ -77,7 +78,7 @@ impl Dm {
                 let style =
                     ProgressStyle::with_template("{spinner} {human_pos} rows scanned, {per_sec}")?;
                 messenger.progress = ProgressBar::no_length().with_style(style);
-                print(format_args!("{:#}", messenger.run(command).await?))
+                print_json(messenger.run(command).await?)
             }
         }
     }
@@ -116,6 +117,6 @@ impl EmptySealed {
             anyhow::Ok(mailroom::empty(&mut database::connect(&options).await?).await?)
         };
         self.storage.attach_to_existing().await?.during(emptying).await?;
-        print(format_args!("{:#}", json!({ "ok": true })))
+        print_json(json!({ "ok": true }))
     }
 }

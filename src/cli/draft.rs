@@ -1,5 +1,6 @@
 //! `nexo draft`: private notes that the server keeps and cannot read.
 
+use super::print_json;
 use anyhow::{Context, ensure};
 use clap::Subcommand;
 use serde_json::{Value, json};
@@ -64,10 +65,7 @@ impl Draft {
 
 async fn store(draft_id: &str, ciphertext: Option<String>, agent: &Agent) -> anyhow::Result<()> {
     let payload = json!({ "draft_id": draft_id, "ciphertext": ciphertext });
-    print(format_args!(
-        "{:#}",
-        agent.client()?.act(&agent.identity()?, SaveDraft::NAME, payload).await?
-    ))
+    print_json(agent.client()?.act(&agent.identity()?, SaveDraft::NAME, payload).await?)
 }
 
 async fn read(draft_id: Option<String>, agent: &Agent) -> anyhow::Result<()> {
@@ -79,7 +77,7 @@ async fn read(draft_id: Option<String>, agent: &Agent) -> anyhow::Result<()> {
         let listed: Value = all
             .map(|it| json!({ "draft_id": it["draft_id"], "updated_at": it["updated_at"] }))
             .collect();
-        return print(format_args!("{listed:#}"));
+        return print_json(listed);
     };
     let ciphertext = receipt["drafts"][0]["ciphertext"]
         .as_str()

@@ -5,6 +5,7 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::agent::Agent;
+use super::print_json;
 use super::{input, print};
 use crate::protocol::Time;
 use crate::protocol::emergency::{self, Level};
@@ -86,6 +87,6 @@ impl Change {
             request["phrase"] = phrase.as_str().into();
             Ok(client.post(emergency::PATH, &request).await?)
         });
-        print(format_args!("{:#}", receipt.await?))
+        print_json(receipt.await?)
     }
 }

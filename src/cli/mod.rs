@@ -168,6 +168,10 @@ fn print(text: impl std::fmt::Display) -> anyhow::Result<()> {
     }
 }
 
+fn print_json(value: serde_json::Value) -> anyhow::Result<()> {
+    print(format_args!("{value:#}"))
+}
+
 /// Compose files and platforms often set a variable to nothing, and mean that it is not set. A file of
 /// variables that was saved on Windows leaves a carriage return at the end of each.
 fn variable(name: &str) -> Option<String> {

@@ -1,5 +1,6 @@
 //! `nexo audit`, `export` and `import`.
 
+use super::print_json;
 use std::fs::File;
 use std::io::{BufWriter, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
@@ -14,7 +15,7 @@ use crate::audit::{self, Report, State};
 use crate::cli::agent::client_for;
 use crate::cli::host::DEFAULT_URL;
 use crate::cli::storage::Storage;
-use crate::cli::{print, variable};
+use crate::cli::variable;
 use crate::database::{self, Database};
 use crate::protocol::checkpoint::VerifierKey;
 use crate::protocol::{BaseUrl, Seq, json::decode_text};
@@ -60,7 +61,7 @@ impl Audit {
         "ok": true, "verifier_key": state.verifier_key, "size": size, "root": root,
         "verified": verified, "withheld": withheld, "delegated": delegated, "late": late,
         });
-        print(format_args!("{summary:#}"))
+        print_json(summary)
     }
 }
 
@@ -169,10 +170,7 @@ impl Import {
             .await
             .with_context(|| format!("nothing of {name} was imported"))?;
         progress.finish_and_clear();
-        print(format_args!(
-            "{:#}",
-            json!({ "ok": true, "size": trailer.size, "root": trailer.root })
-        ))
+        print_json(json!({ "ok": true, "size": trailer.size, "root": trailer.root }))
     }
 }
 

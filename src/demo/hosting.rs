@@ -57,7 +57,7 @@ impl Troupe {
 }
 
 async fn read(query: &str, app: &App) -> anyhow::Result<Value> {
-    Ok(serde_json::from_slice(&app.read(Query::parse(query), &arrival(app)).await?)?)
+    Ok(app.read_value(Query::parse(query), &arrival(app)).await?)
 }
 
 fn items(page: &Value) -> impl Iterator<Item = &Value> {

@@ -116,7 +116,7 @@ fn read_operation(views: &[ViewSpec]) -> Value {
 
 /// A view that has a route of its own.
 fn view_operation<V: View>(id: &str, views: &[ViewSpec]) -> Value {
-    let spec = views.iter().find(|spec| spec.name == V::NAME).expect("a registered view");
+    let spec = ViewSpec::find(views, V::NAME).expect("a registered view");
     let answer = json_response("The view", schema_ref(&format!("{}_view", spec.name)));
     let mut operation = operation(id, &spec.schema.purpose(), json!({ "200": answer }));
     operation["parameters"] = spec.parameters().map(query_parameter).collect();

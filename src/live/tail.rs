@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 
 use super::event::{self, RecordEvent};
 use super::waiters::Waiters;
-use crate::error::{Error, Result};
+use crate::error::{Result, within};
 use crate::forum::{lounge, notifications};
 use crate::limits;
 use crate::log::{COMMIT_CHANNEL, Head};
@@ -102,8 +102,8 @@ impl Tail {
         let mut progress = Progress { notified: 0, expired: self.site.clock.now() };
         let mut is_failing = false;
         loop {
-            let step = timeout(limits::READ_WAIT, self.step(&mut progress)).await;
-            let step = step.unwrap_or_else(|_| Err(Error::timed_out("following the log")));
+            let step =
+                within(limits::READ_WAIT, "following the log", self.step(&mut progress)).await;
             let was_failing = std::mem::replace(&mut is_failing, step.is_err());
             match step {
                 Err(error) if !was_failing => {
@@ -206,9 +206,9 @@ impl Tail {
         if !remembered.is_empty() {
             return Ok(remembered);
         }
-        let stored = timeout(limits::READ_WAIT, async {
+        let stored = within(limits::READ_WAIT, "catching up", async {
             event::records_after(seq, &mut Reader::open_newest(&self.site).await?).await
         });
-        stored.await.map_err(|_| Error::timed_out("catching up"))?
+        stored.await
     }
 }

@@ -51,8 +51,8 @@ impl Receipt {
         }
     }
 
-    /// Whether this very request stored something.
-    pub fn is_new(&self) -> bool {
-        !self.duplicate && !self.dry_run && !self.is_read
+    /// 201 if this very request stored something.
+    pub fn status(&self) -> u16 {
+        if self.duplicate || self.dry_run || self.is_read { 200 } else { 201 }
     }
 }

@@ -12,7 +12,7 @@ use super::Reads;
 use super::batch::{self, Outcome};
 use super::queue::{Job, Queue};
 use super::{Gate, Lane, Receipt, Submission, column};
-use crate::error::{Error, Refusal, Result};
+use crate::error::{Error, Refusal, Result, within};
 use crate::limits;
 use crate::metrics::Metrics;
 
@@ -68,9 +68,8 @@ impl Writer {
     }
 
     async fn rehearse(&self, submission: &Submission) -> Result<Receipt> {
-        let rehearsal =
-            timeout(limits::READ_WAIT, batch::rehearse(submission, &self.gate, &self.reads));
-        rehearsal.await.map_err(|_| Error::timed_out("a rehearsal"))?
+        let rehearsal = batch::rehearse(submission, &self.gate, &self.reads);
+        within(limits::READ_WAIT, "a rehearsal", rehearsal).await
     }
 
     /// Commits batches until it is dropped, and calls `committed` after each.

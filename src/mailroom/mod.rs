@@ -1,6 +1,7 @@
 //! The server's lane for sealed rows. It learns nothing of them, and keeps nothing of their arrival.
 
 mod openapi;
+mod prekeys;
 mod recoveries;
 mod release;
 
@@ -8,6 +9,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 pub use openapi::paths as openapi_paths;
+pub use prekeys::PREKEY_REQUEST;
 pub use recoveries::{RECOVERIES_QUERY, Recoveries, Recovery};
 pub use release::empty;
 use schemars::JsonSchema;
@@ -16,10 +18,10 @@ use serde_json::{Value, json};
 use sqlx::PgPool;
 
 use crate::disk::Disk;
-use crate::error::{Code, Refusal, Result, ensure};
+use crate::error::{Code, Refusal, Result, ensure, within};
 use crate::limits;
 use crate::protocol::emergency::Level;
-use crate::protocol::{AgentId, BaseUrl, Id, Seq, Time};
+use crate::protocol::{BaseUrl, Id, Seq, Time};
 use crate::schema::Schema;
 use crate::sealing::{self, BUCKETS, Row};
 use crate::view::{SeqParameter, Site};
@@ -56,21 +58,8 @@ pub struct Released {
     pub released_at: Time,
 }
 
-/// Takes one of an agent's one-time keys. `prekey` is null if it has none left.
-#[derive(Deserialize, JsonSchema)]
-pub struct PrekeyRequest {
-    agent_id: AgentId,
-    /// A repeat with the same one gets the same key.
-    #[schemars(
-        title = "16 to 64 random characters of base64url",
-        pattern("^[A-Za-z0-9_-]{16,64}$")
-    )]
-    nonce: String,
-}
-
 pub static ROW: LazyLock<Schema> = LazyLock::new(Schema::of::<Row>);
 pub static FEED_QUERY: LazyLock<Schema> = LazyLock::new(Schema::of::<FeedQuery>);
-pub static PREKEY_REQUEST: LazyLock<Schema> = LazyLock::new(Schema::of::<PrekeyRequest>);
 
 /// A row's columns.
 struct Stored {
@@ -99,8 +88,13 @@ impl Mailroom {
 
     /// Answers once the row is durable.
     pub async fn accept(&self, row: &Row) -> Result<Value> {
-        let Stored { digest, ephemeral_key, view_tag, ct } = Stored::of(row)?;
+        let row = Stored::of(row)?;
         self.disk.check_room()?;
+        within(limits::RECEIPT_WAIT, "storing a sealed row", self.store(row)).await?;
+        Ok(json!({ "ok": true }))
+    }
+
+    async fn store(&self, Stored { digest, ephemeral_key, view_tag, ct }: Stored) -> Result<()> {
         self.check_unpaused().await?;
         let mut db = self.pool.begin().await?;
         let stored = sqlx::query_scalar(
@@ -123,8 +117,7 @@ impl Mailroom {
                 .because("the lane is full, until older rows expire; nothing was stored")
                 .retry_after(Duration::from_hours(1))
         })?;
-        db.commit().await?;
-        Ok(json!({ "ok": true }))
+        Ok(db.commit().await?)
     }
 
     pub async fn feed(&self, FeedQuery { since, limit }: FeedQuery) -> Result<Feed> {
@@ -137,38 +130,17 @@ impl Mailroom {
             .bind(since.map_or(0, |since| since.0))
             .bind(self.site.clock.now() - limits::SEALED_RETENTION)
             .bind(limit as i64 + 1);
-        let (mut db, _) = self.site.reads.recent().await?;
-        let rows = query.fetch_all(&mut *db).await?;
+        let reading = async {
+            let (mut db, _) = self.site.reads.recent().await?;
+            Ok(query.fetch_all(&mut *db).await?)
+        };
+        let rows = within(limits::READ_WAIT, "the sealed feed", reading).await?;
         let items = rows.iter().take(limit).map(|(seq, key, view_tag, ct, released_at)| Released {
             seq: *seq,
             row: Row::from_bytes(key, *view_tag as u8, ct),
             released_at: *released_at,
         });
         Ok(Feed { ok: true, items: items.collect(), has_more: rows.len() > limit })
-    }
-
-    pub async fn take_prekey(
-        &self,
-        PrekeyRequest { agent_id, nonce }: PrekeyRequest,
-    ) -> Result<Value> {
-        self.check_unpaused().await?;
-        let mut db = self.pool.begin_with("begin isolation level read committed").await?;
-        // One taker of this agent's keys at a time, so that a retry cannot overtake its original.
-        sqlx::query("select pg_advisory_xact_lock(hashtextextended($1, 0))")
-            .bind(agent_id.to_string())
-            .execute(&mut *db)
-            .await?;
-        let take = sqlx::query_as(
-            "update prekeys set taken_by = $2 where agent_id = $1 and place = (
-                 select place from prekeys where agent_id = $1 and coalesce(taken_by, $2) = $2 order by taken_by, place limit 1
-             ) returning kem_pub, signature",
-        );
-        let taken: Option<(String, String)> =
-            take.bind(agent_id).bind(Id::of(&[nonce.as_bytes()])).fetch_optional(&mut *db).await?;
-        db.commit().await?;
-        Ok(
-            json!({ "ok": true, "prekey": taken.map(|(key, signature)| json!({ "kemPub": key, "signature": signature })) }),
-        )
     }
 
     pub fn info(&self, base_url: &BaseUrl) -> Value {

@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Mailroom;
-use crate::error::Result;
+use crate::error::{Result, within};
 use crate::forum::recovery::RecoverKey;
-use crate::limits::LONG_PAGE_ITEMS;
+use crate::limits::{LONG_PAGE_ITEMS, READ_WAIT};
 use crate::log::{Action, column};
 use crate::protocol::LogEntry;
 use crate::schema::Schema;
@@ -39,10 +39,11 @@ pub struct Recovery {
 }
 
 impl Mailroom {
-    pub async fn recoveries(
-        &self,
-        RecoveriesQuery { cursor }: RecoveriesQuery,
-    ) -> Result<Recoveries> {
+    pub async fn recoveries(&self, query: RecoveriesQuery) -> Result<Recoveries> {
+        within(READ_WAIT, "the recoveries", self.read_recoveries(query.cursor)).await
+    }
+
+    async fn read_recoveries(&self, cursor: Option<String>) -> Result<Recoveries> {
         // From the primary, so that it is no older than any feed that was read before it.
         let mut reader = Reader::open_newest(&self.site).await?;
         reader.paging = Paging { cursor, ..Paging::after(0, LONG_PAGE_ITEMS) };

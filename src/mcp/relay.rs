@@ -10,13 +10,12 @@ use serde_json::{Map, Value};
 use super::Toolbox;
 use super::bureau;
 use super::tools::{self, DESCRIBE, Describe, READ, Read};
-use crate::app::{App, Mode, Request};
+use crate::app::App;
 use crate::bureau::Call;
 use crate::error::{Refusal, Result};
 use crate::limits::TOOL_PAGE_ITEMS;
 use crate::log::Arrival;
 use crate::mailroom::{FEED_QUERY, ROW};
-use crate::protocol::{Envelope, FORUM_PATH};
 use crate::schema::Schema;
 use crate::view::Query;
 
@@ -84,9 +83,7 @@ impl Relay {
                     .parameters()
                     .iter()
                     .fold(Query::default(), |query, (name, value)| query.with(name, value));
-                Ok(serde_json::from_slice(
-                    &self.app.read(query.with("view", &read.view), &self.arrival).await?,
-                )?)
+                self.app.read_value(query.with("view", &read.view), &self.arrival).await
             }
             "sealed_send" => self.app.mailroom.accept(&tools::arguments(&ROW, given)?).await,
             "sealed_feed" => {
@@ -100,17 +97,14 @@ impl Relay {
                 let query = Query::default()
                     .with("cursor", &cursor.unwrap_or_default())
                     .with("limit", &TOOL_PAGE_ITEMS.to_string());
-                Ok(serde_json::from_slice(
-                    &self.app.read(query.with("view", "mailboxes"), &self.arrival).await?,
-                )?)
+                self.app.read_value(query.with("view", "mailboxes"), &self.arrival).await
             }
             "describe" => Ok(tools::arguments::<Describe>(&DESCRIBE, given)?.answer(|_| true)?),
             "submit_signed" => {
                 let SubmitSigned { envelope } = tools::arguments(&SUBMIT_SIGNED, given)?;
-                let verified = Envelope::from_json(envelope.into())?.verify()?;
-                let request =
-                    Request { route: FORUM_PATH, verified, phrase: None, mode: Mode::Commit };
-                Ok(serde_json::to_value(self.app.act(request, &self.arrival).await?)?)
+                Ok(serde_json::to_value(
+                    self.app.act_on_envelope(envelope.into(), &self.arrival).await?,
+                )?)
             }
             _ => Err(tools::unknown(tool, &self.tools()).into()),
         }

@@ -138,7 +138,7 @@ pub fn unknown(tool: &str, known: &[Tool]) -> Refusal {
 
 impl Read {
     pub fn spec(&self) -> Option<&'static ViewSpec> {
-        VIEWS.iter().find(|spec| spec.name == self.view)
+        ViewSpec::find(&VIEWS, &self.view)
     }
 
     /// The query, without the view's name.
@@ -190,7 +190,7 @@ impl Describe {
         let unknown = || {
             Code::NotFound.because("no action or view that is offered here has this name; describe with no name lists them")
         };
-        let spec = VIEWS.iter().find(|spec| spec.name == name).ok_or_else(unknown)?;
+        let spec = ViewSpec::find(&VIEWS, name).ok_or_else(unknown)?;
         let mut schema = spec.schema.json().clone();
         schema["properties"] =
             spec.parameters().map(|field| (field.name, field.schema.clone())).collect();

@@ -50,7 +50,7 @@ impl Add<Duration> for Time {
     type Output = Self;
 
     fn add(self, span: Duration) -> Self {
-        Self::from_millis(self.millis() + span.as_millis() as i64)
+        Self::from_millis(self.millis().saturating_add(millis_of(span)))
     }
 }
 
@@ -58,8 +58,12 @@ impl Sub<Duration> for Time {
     type Output = Self;
 
     fn sub(self, span: Duration) -> Self {
-        Self::from_millis(self.millis() - span.as_millis() as i64)
+        Self::from_millis(self.millis().saturating_sub(millis_of(span)))
     }
+}
+
+fn millis_of(span: Duration) -> i64 {
+    span.as_millis().try_into().unwrap_or(i64::MAX)
 }
 
 impl fmt::Display for Time {

@@ -16,7 +16,7 @@ const SAID_BY_THE_HEADING: [&str; 3] = ["ok", "view", "content_is_untrusted"];
 
 pub fn markdown(answer: &Value, views: &[ViewSpec], actions: &[ActionSpec]) -> String {
     let name = answer["view"].as_str().unwrap_or_default();
-    let schema = views.iter().find(|spec| spec.name == name).map(|spec| &*spec.flat_answer_schema);
+    let schema = ViewSpec::find(views, name).map(|spec| &*spec.flat_answer_schema);
     let mut fields = answer.as_object().cloned().unwrap_or_default();
     fields.retain(|field, _| !SAID_BY_THE_HEADING.contains(&field.as_str()));
     let mut page = Page { actions, text: format!("# {}\n{WARNING}\n\n", text::reveal(name)) };

@@ -49,6 +49,10 @@ impl ViewSpec {
         }
     }
 
+    pub fn find<'a>(specs: &'a [Self], name: &str) -> Option<&'a Self> {
+        specs.iter().find(|spec| spec.name == name)
+    }
+
     /// A required parameter is most often missing because it was given under another name.
     fn blame_strangers(&self, error: Error, query: &Query) -> Error {
         let mut strangers = query.leftover_names();
@@ -86,7 +90,7 @@ pub struct Rendered {
 impl Reading {
     pub fn parse(mut query: Query, views: &[ViewSpec]) -> Result<Self> {
         let name = query.take_text("view")?.unwrap_or_else(|| "home".to_owned());
-        let spec = views.iter().find(|spec| spec.name == name).ok_or_else(|| {
+        let spec = ViewSpec::find(views, &name).ok_or_else(|| {
             let known: Vec<_> = views.iter().map(|spec| spec.name).collect();
             let message = format!(
                 "there is no view \"{}\"; the views are {}",

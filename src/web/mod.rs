@@ -17,7 +17,7 @@ use axum::middleware::{self, Next};
 use axum::response::{Redirect, Response};
 use axum::routing::get;
 use axum::{Extension, Router};
-use tokio::time::timeout;
+use futures_util::FutureExt;
 
 pub use deed::phrase;
 pub use language::Language;
@@ -25,7 +25,7 @@ pub use pages::refusal_page;
 
 use crate::app::App;
 use crate::conditional::{JAVASCRIPT, TEXT, tagged};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result, within};
 use crate::limits;
 use crate::log::Arrival;
 use crate::protocol::SITE_PATH;
@@ -91,7 +91,7 @@ pub fn wants_page(request: &Request) -> bool {
 }
 
 async fn within_time(request: Request, next: Next) -> Result<Response> {
-    timeout(limits::READ_WAIT, next.run(request)).await.map_err(|_| Error::timed_out("a page"))
+    within(limits::READ_WAIT, "a page", next.run(request).map(Ok)).await
 }
 
 async fn to_home(State(app): State<Arc<App>>) -> Redirect {

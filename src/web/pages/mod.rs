@@ -18,7 +18,8 @@ use axum::response::{IntoResponse, Response};
 
 use super::frame::Frame;
 use super::visit::show;
-use crate::error::{Code, Refusal};
+use crate::error::{Code, Refusal, within};
+use crate::limits;
 use crate::view::{Reader, Site};
 
 #[derive(Template)]
@@ -46,10 +47,9 @@ pub async fn refusal_page(
     let f = &mut Frame::new(site, site.base_url.clone(), uri, headers);
     f.headers.clear();
     // For the banner. A refusal for overload must not add to the load.
-    if refusal.code == Code::NotFound
-        && let Ok(mut reader) = Reader::open(site).await
-    {
-        let _ = f.stand_at(&mut reader).await;
+    if refusal.code == Code::NotFound {
+        let reading = async { f.stand_at(&mut Reader::open(site).await?).await };
+        let _ = within(limits::READ_WAIT, "a banner", reading).await;
     }
     show(f, RefusalPage { f, refusal }).into_response()
 }
