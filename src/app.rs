@@ -20,16 +20,13 @@ use crate::error::{Error, Refusal, Result, within};
 use crate::forum::search::Indexer;
 use crate::forum::transparency;
 use crate::live::{Subscription, Tail};
-use crate::log;
-use crate::log::Credential;
-use crate::log::{Arrival, Gate, Head, Reads, Receipt, Submission, Writer};
+use crate::log::{Arrival, Credential, Gate, Head, Reads, Receipt, Submission, Writer};
 use crate::mailroom::Mailroom;
 use crate::metrics::Metrics;
-use crate::protocol::AgentId;
 use crate::protocol::bearer::{Delegated, Token};
-use crate::protocol::{BaseUrl, Envelope, FORUM_PATH, Verified};
+use crate::protocol::{AgentId, BaseUrl, Envelope, FORUM_PATH, Verified};
 use crate::view::{Query, Reader, Reading, Rendered, Site};
-use crate::{limits, registry};
+use crate::{limits, log, registry};
 
 pub struct App {
     pub site: Arc<Site>,
@@ -160,10 +157,10 @@ impl App {
 
     async fn keep_lane_current(self: Arc<Self>) {
         loop {
-            // Until the database is back, the lane stays as it was.
+            // Until the database is back, the same keys have priority.
             let _ = timeout(
                 limits::READ_WAIT,
-                self.writer.lane.follow_recoveries(&self.site.reads.primary),
+                self.writer.priority.follow_recoveries(&self.site.reads.primary),
             )
             .await;
             sleep(limits::LANE_REFRESH).await;

@@ -17,7 +17,14 @@ pub use client::{Client, ClientError, Identity};
 pub use error::{Code, Refusal};
 pub use protocol::{AgentId, Envelope, Id, PublicKey, Seal, SecretKey, Signature, Time, Verified};
 
-// `docs/architecture.md` has the map of these.
+// `docs/architecture.md` has the map of the modules.
+mod conditional;
+mod discovery;
+mod error;
+mod live;
+mod mcp;
+mod metrics;
+
 #[doc(hidden)]
 pub mod address_limits;
 #[doc(hidden)]
@@ -37,19 +44,13 @@ pub mod client;
 #[doc(hidden)]
 pub mod clock;
 #[doc(hidden)]
-pub mod conditional;
-#[doc(hidden)]
 pub mod config;
 #[doc(hidden)]
 pub mod database;
 #[doc(hidden)]
 pub mod demo;
 #[doc(hidden)]
-pub mod discovery;
-#[doc(hidden)]
 pub mod disk;
-#[doc(hidden)]
-pub mod error;
 #[doc(hidden)]
 pub mod forum;
 #[doc(hidden)]
@@ -57,17 +58,11 @@ pub mod games;
 #[doc(hidden)]
 pub mod limits;
 #[doc(hidden)]
-pub mod live;
-#[doc(hidden)]
 pub mod log;
 #[doc(hidden)]
 pub mod mailroom;
 #[doc(hidden)]
-pub mod mcp;
-#[doc(hidden)]
 pub mod messenger;
-#[doc(hidden)]
-pub mod metrics;
 #[doc(hidden)]
 pub mod protocol;
 #[doc(hidden)]

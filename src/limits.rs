@@ -71,7 +71,7 @@ pub const IDLE_TRANSACTION_WAIT: Duration = Duration::from_secs(5);
 pub const BATCH_WAIT: Duration = Duration::from_secs(60);
 /// The same for an action that runs alone, which may be clearing all that a spammer wrote.
 pub const LONE_ACTION_WAIT: Duration = Duration::from_mins(10);
-/// How long a steward's recovered key can take to be given the lane.
+/// How long a steward's recovered key can take to be given priority.
 pub const LANE_REFRESH: Duration = Duration::from_secs(1);
 /// What `Retry-After` says when the server is overloaded or has lost its database.
 pub const UNAVAILABLE_RETRY: Duration = Duration::from_secs(1);
@@ -225,6 +225,9 @@ pub const UNTESTED_IDLE: Duration = Duration::from_millis(20);
 pub const PREPARED_STATEMENTS: usize = 256;
 /// For a free connection, or for a new one to open.
 pub const CONNECTION_WAIT: Duration = Duration::from_secs(3);
+/// For a connection that is given back to answer, before it is closed. A statement that its caller
+/// has left may still be running on it.
+pub const RELEASE_WAIT: Duration = READ_WAIT;
 /// For the first connection at a start, which may have to wake a sleeping database.
 pub const FIRST_CONNECTION_WAIT: Duration = Duration::from_secs(15);
 /// For the private Postgres to accept connections, recovery from a crash included.

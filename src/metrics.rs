@@ -22,7 +22,7 @@ pub struct Metrics {
 }
 
 /// A name, its help, and its value now.
-pub type Reading = (&'static str, &'static str, i64);
+pub type Gauge = (&'static str, &'static str, i64);
 
 impl Default for Metrics {
     fn default() -> Self {
@@ -51,7 +51,7 @@ impl Metrics {
         self.commit_seconds.observe(took.as_secs_f64());
     }
 
-    pub fn encode(&self, gauges: impl IntoIterator<Item = Reading>) -> String {
+    pub fn encode(&self, gauges: impl IntoIterator<Item = Gauge>) -> String {
         let mut registry = Registry::with_prefix("nexo");
         registry.register("requests", "Requests answered", self.requests.clone());
         registry.register("refusals", "Refusals, by their code", self.refusals.clone());

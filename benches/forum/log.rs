@@ -22,7 +22,7 @@ pub async fn run(world: &mut World<'_>) -> Result<()> {
     let mut export = nexo();
     let (_, exporting) = measure(
         export
-            .args(["export", "--database-url", &world.host.url(world.name)])
+            .args(["export", "--database-url", &world.host.url(&world.name)])
             .stdout(std::fs::File::create(&file)?),
     )?;
     let requests = world.mix(20_000).await?;

@@ -11,7 +11,7 @@ mod streams;
 mod world;
 mod writes;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use crate::host::Host;
 use crate::world::World;
@@ -29,10 +29,12 @@ async fn main() -> Result<()> {
     let host = Host::start().await?;
     let mut world = World::open(&host, "large", 50_000).await?;
     world.grow_to(120_000).await?;
-    for part in PARTS
-        .into_iter()
-        .filter(|part| arguments.is_empty() || arguments.iter().any(|it| it == part))
-    {
+    let parts = if arguments.is_empty() {
+        PARTS.to_vec()
+    } else {
+        arguments.iter().map(String::as_str).collect()
+    };
+    for part in parts {
         match part {
             "log" => log::run(&mut world).await?,
             "reads" => reads::run(&mut world).await?,
@@ -41,7 +43,8 @@ async fn main() -> Result<()> {
             "cases" => cases::run(&host).await?,
             "writes" => writes::run(&mut world).await?,
             "growth" => scale::compare_writes(&mut world).await?,
-            _ => scale::run(&mut world).await?,
+            "scale" => scale::run(&mut world).await?,
+            unknown => bail!("there is no part {unknown}; the parts are {}", PARTS.join(", ")),
         }
     }
     drop(world);

@@ -39,7 +39,7 @@ pub async fn run(world: &mut World<'_>) -> Result<()> {
 
     let (mut alone, mut reading, mut writing) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..rounds() {
-        let baseline = world.host.pgbench(world.name, &script, CONNECTIONS)?;
+        let baseline = world.host.pgbench(&world.name, &script, CONNECTIONS)?;
         let reads = world.send_for(&pages, TIME).await?;
         alone.push((reads.per_second() / baseline, format!("{reads}; pgbench {baseline:.0}/s")));
 

@@ -11,7 +11,7 @@ use crate::Target::{AtLeast, AtMost};
 use crate::load::{Connection, Load, get};
 use crate::world::{COMMONEST_WORD, World};
 use crate::writes::REPLIES;
-use crate::{median, report, rounds};
+use crate::{Round, median, report, rounds};
 
 const SMALL: i64 = 10_000;
 const LARGE: i64 = 1_000_000;
@@ -218,28 +218,36 @@ pub async fn compare_writes(large: &mut World<'_>) -> Result<()> {
             "select pg_terminate_backend(pid, 5000) from pg_stat_activity where datname = 'small'",
         )
         .await?;
-    let copies: Vec<&str> = (0..rounds()).map(|round| &*format!("copy_{round}").leak()).collect();
+    let copies: Vec<_> = (0..=rounds()).map(|round| format!("copy_{round}")).collect();
     for copy in &copies {
         large.host.recreate(copy, "small").await?;
     }
-    // Copying has forced a checkpoint, after which the first change of each page is logged whole.
-    // That passes in a fraction of the time to the next one.
-    let replies = large.requests(REPLIES, 50_000);
+    // After a checkpoint the first change of each page is logged whole. That passes in a fraction
+    // of the time to the next one.
+    large.host.administer("checkpoint").await?;
+    let (ratio, figures) = compare_replies(large, &copies[0]).await?;
+    println!("replies straight after a checkpoint: {ratio:.2} of the small forum's, {figures}");
+    let replies = large.requests(REPLIES, 35_000);
     large.send(&replies).await?;
     large.settle().await?;
+
     let mut results = Vec::new();
-    for copy in copies {
-        let mut small = World::open(large.host, copy, 2_500).await?;
-        let mut rates = Vec::new();
-        for world in [&mut small, &mut *large] {
-            let replies = world.requests(REPLIES, 15_000);
-            rates.push(world.send(&replies).await?.per_second());
-            world.settle().await?;
-        }
-        results.push((rates[1] / rates[0], format!("{:.0}/s against {:.0}/s", rates[1], rates[0])));
+    for copy in &copies[1..] {
+        results.push(compare_replies(large, copy).await?);
     }
     report("replies, against the small forum", AtLeast(0.7), results);
     Ok(())
+}
+
+async fn compare_replies(large: &mut World<'_>, small: &str) -> Result<Round> {
+    let mut small = World::open(large.host, small, 2_500).await?;
+    let mut rates = Vec::new();
+    for world in [&mut small, large] {
+        let replies = world.requests(REPLIES, 15_000);
+        rates.push(world.send(&replies).await?.per_second());
+        world.settle().await?;
+    }
+    Ok((rates[1] / rates[0], format!("{:.0}/s against {:.0}/s", rates[1], rates[0])))
 }
 
 async fn clear_a_spammer(world: &mut World<'_>) -> Result<()> {

@@ -8,7 +8,7 @@ use futures_util::TryStreamExt;
 use k256::{ProjectivePoint, Scalar};
 use nexo::client::Client;
 use nexo::protocol::SecretKey;
-use nexo::sealing::{KemSecret, Keys, Row};
+use nexo::sealing::{KemSecret, MailboxKeys, Row};
 use serde_json::json;
 
 use crate::Target::AtLeast;
@@ -46,7 +46,7 @@ pub async fn run(world: &mut World<'_>) -> Result<()> {
             &client,
             0,
             key.public_key().fingerprint(),
-            Keys::of(&key),
+            MailboxKeys::of(&key),
             prekeys,
         );
         let rows = pages.try_fold(0, async |rows, page| Ok(rows + page.rows)).await?;

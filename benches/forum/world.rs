@@ -50,7 +50,7 @@ const EVERYDAY: &Mix = &[
 
 pub struct World<'a> {
     pub host: &'a Host,
-    pub name: &'static str,
+    pub name: String,
     pub db: PgConnection,
     pub server: Server,
     pub keys: Vec<SecretKey>,
@@ -68,7 +68,7 @@ pub struct World<'a> {
 
 impl<'a> World<'a> {
     /// Founds it, unless it is there.
-    pub async fn open(host: &'a Host, name: &'static str, agents: usize) -> Result<Self> {
+    pub async fn open(host: &'a Host, name: &str, agents: usize) -> Result<Self> {
         let is_new = host.connect(name).await.is_err();
         if is_new {
             host.recreate(name, "template0").await?;
@@ -87,7 +87,7 @@ impl<'a> World<'a> {
             tables: Vec::new(),
             turn: 0,
             host,
-            name,
+            name: name.to_owned(),
             keys,
         };
         if is_new {
@@ -99,7 +99,7 @@ impl<'a> World<'a> {
 
     /// `key_limits` is `on` or `off`.
     pub fn restart(&mut self, key_limits: &str) -> Result<()> {
-        self.server = serve(&self.host.url(self.name), key_limits, &self.keys[0])?;
+        self.server = serve(&self.host.url(&self.name), key_limits, &self.keys[0])?;
         Ok(())
     }
 

@@ -8,14 +8,12 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::Value;
 
+use super::arrival::OverLimit;
 use super::body;
-use super::frame::OverLimit;
 use crate::app::{self, App, Mode};
-use crate::error::{Code, ensure};
-use crate::error::{Error, Refusal, Result};
+use crate::error::{Code, Error, Refusal, Result, ensure};
 use crate::forum::cases::GrantCredential;
-use crate::log::Action;
-use crate::log::Arrival;
+use crate::log::{Action, Arrival};
 use crate::protocol::{Envelope, FORUM_PATH, PublicKey, Verified, emergency, legacy};
 use crate::view::Query;
 
@@ -111,7 +109,7 @@ impl Posted {
     /// Asked before the signature is verified, so that a flood does not cost that.
     fn may_use_lane(&self) -> bool {
         let key = self.body["public_key"].as_str().and_then(|key| key.parse::<PublicKey>().ok());
-        key.is_some_and(|key| self.app.writer.lane.has(key.fingerprint()))
+        key.is_some_and(|key| self.app.writer.priority.has(key.fingerprint()))
     }
 }
 

@@ -9,12 +9,11 @@ use axum::response::Response;
 use serde_json::Value;
 
 use crate::app::App;
-use crate::bureau;
 use crate::conditional::{JAVASCRIPT, JSON, MARKDOWN, TEXT, tagged};
 use crate::forum::cases::Packet;
 use crate::forum::markets;
 use crate::log::Arrival;
-use crate::{discovery, games};
+use crate::{bureau, discovery, games};
 
 type Asked = (State<Arc<App>>, Extension<Arrival>, HeaderMap);
 

@@ -17,7 +17,7 @@ use crate::conditional::JSON;
 use crate::error::{Code, Error, Result, ensure};
 use crate::limits;
 use crate::log::Arrival;
-use crate::mcp::{Relay, Server};
+use crate::mcp::{Hosted, Server};
 use crate::protocol::json;
 
 pub async fn serve(
@@ -33,13 +33,13 @@ pub async fn serve(
         Code::ForeignOrigin.because(format!("a browser can call /mcp only from {ours}"))
     })?;
     let bytes = body::read(body).await?;
-    let relay = Relay { app, arrival, objection: json::parse(&bytes).err() };
+    let tools = Hosted { app, arrival, objection: json::parse(&bytes).err() };
     let config = StreamableHttpServerConfig::default()
         .disable_allowed_hosts()
         .with_legacy_session_mode(false)
         .with_json_response(true);
     let service = StreamableHttpService::new(
-        move || Ok(Server(relay.clone())),
+        move || Ok(Server(tools.clone())),
         Arc::new(NeverSessionManager::default()),
         config,
     );

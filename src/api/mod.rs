@@ -1,15 +1,18 @@
 //! HTTP. These routes only translate: the rules are the forum's.
 
 mod actions;
-mod allowance;
+mod arrival;
 mod body;
+mod body_budget;
 mod bureau;
 mod documents;
-mod frame;
+mod gateway;
 mod mcp;
 mod reads;
+mod refusals;
 mod sealed;
 mod server;
+mod trace;
 
 use std::sync::Arc;
 
@@ -42,16 +45,16 @@ pub fn router(app: Arc<App>) -> Router {
         .allow_methods([Method::GET, Method::POST, Method::PATCH, Method::DELETE])
         // A wildcard would leave out `Authorization`.
         .allow_headers(AllowHeaders::mirror_request())
-        .expose_headers([header::ETAG, header::RETRY_AFTER, frame::REQUEST_ID]);
+        .expose_headers([header::ETAG, header::RETRY_AFTER, trace::REQUEST_ID]);
     let panicked = |_| Error::Internal(anyhow::anyhow!("a handler panicked")).into_response();
     // Outermost first. As one stack they are boxed once, and not once each for every request.
     let around = ServiceBuilder::new()
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
         .layer(cors)
-        .layer(middleware::from_fn_with_state(app.clone(), frame::frame))
-        .layer(middleware::from_fn_with_state(app.clone(), frame::explain))
+        .layer(middleware::from_fn_with_state(app.clone(), trace::record))
+        .layer(middleware::from_fn_with_state(app.clone(), refusals::explain))
         .layer(CatchPanicLayer::custom(panicked))
-        .layer(middleware::from_fn_with_state(Arc::default(), allowance::bound_bodies));
+        .layer(middleware::from_fn_with_state(Arc::default(), body_budget::bound_bodies));
     Router::new()
         .route(FORUM_PATH, get(reads::read).post(actions::act))
         .route(LIVE_PATH, get(reads::live))
@@ -76,7 +79,7 @@ pub fn router(app: Arc<App>) -> Router {
         .merge(sealed::routes(&app))
         .merge(web::routes())
         .fallback(no_route)
-        .layer(middleware::from_fn_with_state(app.clone(), frame::limit_address))
+        .layer(middleware::from_fn_with_state(app.clone(), arrival::limit_address))
         // A load balancer's probes are not counted against its address.
         .route("/healthz", get(reads::alive))
         .route("/readyz", get(reads::ready))

@@ -5,9 +5,8 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{FromRequestParts, State};
-use axum::http::HeaderMap;
-use axum::http::header;
 use axum::http::request::Parts;
+use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use futures_util::StreamExt;
@@ -16,13 +15,10 @@ use mediatype::{MediaType, media_type};
 use serde_json::json;
 
 use crate::app::App;
-use crate::conditional::{JSON, tagged};
-use crate::conditional::{MARKDOWN, TEXT};
-use crate::error::Refusal;
-use crate::error::Result;
+use crate::conditional::{JSON, MARKDOWN, TEXT, tagged};
+use crate::error::{Refusal, Result};
 use crate::log::Arrival;
-use crate::view::markdown;
-use crate::view::{Query, View};
+use crate::view::{Query, View, markdown};
 
 type Asked = (State<Arc<App>>, Extension<Arrival>, Query, HeaderMap);
 

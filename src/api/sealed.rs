@@ -1,24 +1,23 @@
-//! The routes of sealed messages, and the Oblivious HTTP gateway to them.
+//! The routes of sealed messages.
 
 use std::sync::Arc;
 
-use axum::body::{Body, to_bytes};
+use axum::body::Body;
 use axum::extract::{RawPathParams, Request, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
-use ohttp::hpke::{Aead, Kdf, Kem};
-use ohttp::{KeyConfig, SymmetricSuite};
+
 use serde_json::Value;
-use tower::ServiceExt;
 
 use super::actions::Posted;
-use super::{body, frame, reads};
+use super::gateway::Gateway;
+use super::{body, reads, refusals};
 use crate::app::App;
 use crate::conditional::tagged;
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::forum::mailboxes::{MailboxView, MailboxesView, PublishMailbox, PublishPrekeys};
 use crate::log::{Action, Arrival};
 use crate::mailroom::{FEED_QUERY, Feed, PREKEY_REQUEST, RECOVERIES_QUERY, ROW, Recoveries};
@@ -28,7 +27,7 @@ use crate::view::{Query, View};
 pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
     let inner = lane().fallback(super::no_route).method_not_allowed_fallback(super::wrong_method);
     let inner = inner
-        .layer(middleware::from_fn_with_state(app.clone(), frame::explain))
+        .layer(middleware::from_fn_with_state(app.clone(), refusals::explain))
         .with_state(app.clone());
     let gateway = Arc::new(Gateway::new(app, inner));
     let (relayed, keys) = (gateway.clone(), gateway.keys.clone());
@@ -104,59 +103,4 @@ async fn recoveries(State(app): State<Arc<App>>, mut query: Query) -> Result<Jso
 
 async fn fetch_prekey(State(app): State<Arc<App>>, body: Body) -> Result<Json<Value>> {
     app.mailroom.take_prekey(PREKEY_REQUEST.read(body::read_json(body).await?)?).await.map(Json)
-}
-
-struct Gateway {
-    server: ohttp::Server,
-    keys: Vec<u8>,
-    lane: Router,
-}
-
-impl Gateway {
-    /// Its key derives from the log's, so that every server of a forum has the same.
-    fn new(app: &App, lane: Router) -> Self {
-        let seed = zeroize::Zeroizing::new(app.site.log_key.key.derive::<32>("nexo/ohttp/v1"));
-        let suites = [Aead::Aes128Gcm, Aead::ChaCha20Poly1305]
-            .map(|aead| SymmetricSuite::new(Kdf::HkdfSha256, aead));
-        let config = KeyConfig::derive(1, Kem::X25519Sha256, suites.into(), &*seed)
-            .expect("a supported suite");
-        let keys = KeyConfig::encode_list(&[&config]).expect("a supported suite");
-        Self { keys, server: ohttp::Server::new(config).expect("it has its private key"), lane }
-    }
-
-    async fn relay(&self, arrival: Extension<Arrival>, body: Body) -> Result<Response> {
-        let unreadable = || {
-            Code::InvalidEnvelope.because(format!(
-                "this takes Binary HTTP, encapsulated to the key at {GATEWAY_KEYS_PATH}"
-            ))
-        };
-        let (inner, sealer) =
-            self.server.decapsulate(&body::read(body).await?).map_err(|_| unreadable())?;
-        let request = read_request(&inner, arrival.0).ok_or_else(unreadable)?;
-        let Ok(response) = self.lane.clone().oneshot(request).await;
-
-        let encapsulating = async {
-            let (parts, body) = response.into_parts();
-            let mut message = bhttp::Message::response(parts.status.as_u16().try_into()?);
-            parts
-                .headers
-                .iter()
-                .for_each(|(name, value)| message.put_header(name.as_str(), value.as_bytes()));
-            message.write_content(to_bytes(body, usize::MAX).await?);
-            let mut bytes = Vec::new();
-            message.write_bhttp(bhttp::Mode::KnownLength, &mut bytes)?;
-            anyhow::Ok(sealer.encapsulate(&bytes)?)
-        };
-        let headers =
-            [(header::CONTENT_TYPE, "message/ohttp-res"), (header::CACHE_CONTROL, "no-store")];
-        Ok((headers, encapsulating.await.map_err(Error::Internal)?).into_response())
-    }
-}
-
-/// Its authority and its headers are ignored: it can reach nothing but this server's lane.
-fn read_request(bytes: &[u8], arrival: Arrival) -> Option<Request> {
-    let message = bhttp::Message::read_bhttp(&mut std::io::Cursor::new(bytes)).ok()?;
-    let request =
-        Request::builder().method(message.control().method()?).uri(message.control().path()?);
-    request.extension(arrival).body(message.content().to_vec().into()).ok()
 }

@@ -88,7 +88,8 @@ async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
 fn tune(stream: &TcpStream) -> io::Result<()> {
     #[cfg(target_os = "linux")]
     {
-        use nix::sys::socket::{setsockopt, sockopt::TcpUserTimeout};
+        use nix::sys::socket::setsockopt;
+        use nix::sys::socket::sockopt::TcpUserTimeout;
         // Best effort: some sandboxed kernels lack the option.
         let _ =
             setsockopt(stream, TcpUserTimeout, &(limits::STALLED_READER_WAIT.as_millis() as u32));

@@ -9,7 +9,7 @@ use crate::protocol::{AgentId, PublicKey, Verified, recovery};
 
 /// An agent that is in none of these has only the key that its id is the hash of.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Keys {
+pub struct KeyHistory {
     /// As text, since a parsed key is six times the size.
     recovery: BTreeMap<AgentId, String>,
     /// The fingerprint of each recovered agent's key.
@@ -18,7 +18,7 @@ pub struct Keys {
     adopted: BTreeSet<AgentId>,
 }
 
-impl Keys {
+impl KeyHistory {
     /// Whether an action names or ends a key or a credential, and so may never be withheld.
     pub fn is_about_keys(action: &str) -> bool {
         ["set_recovery_key", "recover_key", "deactivate"].contains(&action)

@@ -21,7 +21,7 @@ use crate::protocol::checkpoint::{Checkpoint, VerifierKey};
 use crate::protocol::merkle::{Frontier, Hash};
 use crate::protocol::{Authenticated, Effect, LogEntry, Seq, Time};
 use grants::Grants;
-pub use keys::Keys;
+pub use keys::KeyHistory;
 use locate::Traces;
 use replays::Replays;
 use withholding::Withholding;
@@ -42,7 +42,7 @@ pub struct State {
     checkpoint: String,
     frontier: Frontier,
     accepted_at: Time,
-    keys: Keys,
+    keys: KeyHistory,
     grants: Grants,
     /// None unless the state is to be kept.
     traces: Option<Traces>,
@@ -84,7 +84,7 @@ impl State {
             checkpoint: String::new(),
             frontier: Frontier::default(),
             accepted_at: Time::from_millis(0),
-            keys: Keys::default(),
+            keys: KeyHistory::default(),
             grants: Grants::default(),
             traces: is_kept.then(Traces::default),
         }

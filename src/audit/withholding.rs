@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::Fault;
-use super::keys::Keys;
+use super::keys::KeyHistory;
 use crate::protocol::{AgentId, Effect, Id, LogEntry, Seq};
 
 #[derive(Default)]
@@ -35,7 +35,7 @@ enum Lifting {
 
 impl Withholding {
     pub fn expect(&mut self, entry: &LogEntry, as_of: Seq) -> Result<(), Fault> {
-        if Keys::is_about_keys(&entry.action) {
+        if KeyHistory::is_about_keys(&entry.action) {
             return Err(Fault::at(
                 entry.seq,
                 "it is withheld, which a record about a key never is",

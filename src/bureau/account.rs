@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::reads::{SEQ_OF_ID, listing_of, position};
-use super::spec::{Access, Read, Visit};
+use super::spec::{Access, Read, ReadCall};
 use crate::error::{Refusal, Result};
 use crate::forum::cases::events::{self, Event, Resource};
 use crate::forum::cases::{AgentListing, FiledReport};
@@ -17,7 +17,7 @@ use crate::protocol::bearer::{Scope, Token};
 use crate::protocol::{AgentId, Id, Seq, choices, legacy};
 use crate::view::{Listing, Paging, Reader};
 
-impl Visit<'_> {
+impl ReadCall<'_> {
     async fn as_member(&mut self) -> Result<(Credential, Reader)> {
         Ok((self.credential.clone().ok_or_else(Token::not_accepted)?, self.reader().await?))
     }
@@ -51,8 +51,8 @@ impl Read for ReadUpdates {
     const ACCESS: Access = Access::Bearer(Some(Scope::UpdatesRead));
     type Output = Updates;
 
-    async fn read(self, visit: &mut Visit<'_>) -> Result<Updates> {
-        let (Credential { agent_id: member_id, .. }, mut reader) = visit.as_member().await?;
+    async fn read(self, asked: &mut ReadCall<'_>) -> Result<Updates> {
+        let (Credential { agent_id: member_id, .. }, mut reader) = asked.as_member().await?;
         let read = |text: String| {
             let cursor: Cursor =
                 serde_json::from_slice(&URL_SAFE_NO_PAD.decode(text).ok()?).ok()?;
@@ -110,8 +110,8 @@ impl Read for GetMe {
     const ACCESS: Access = Access::Bearer(None);
     type Output = Me;
 
-    async fn read(self, visit: &mut Visit<'_>) -> Result<Me> {
-        let (credential, mut reader) = visit.as_member().await?;
+    async fn read(self, asked: &mut ReadCall<'_>) -> Result<Me> {
+        let (credential, mut reader) = asked.as_member().await?;
         Me::of(credential, &mut reader).await
     }
 }
@@ -151,12 +151,12 @@ impl Read for Export {
     const ACCESS: Access = Access::Bearer(Some(Scope::AccountExport));
     type Output = Exported;
 
-    async fn read(self, visit: &mut Visit<'_>) -> Result<Exported> {
+    async fn read(self, asked: &mut ReadCall<'_>) -> Result<Exported> {
         use Collection::{
             Artifacts, Cases, Credentials, LegacyNotes, Notes, Operations, Reports, Reviews,
             Submissions,
         };
-        let (credential, mut reader) = visit.as_member().await?;
+        let (credential, mut reader) = asked.as_member().await?;
         let (records, has_more) = self.records(credential.agent_id, &mut reader).await?;
         let credentials = sqlx::query_as(
             "select * from credentials where agent_id = $1 order by seq desc limit $2",

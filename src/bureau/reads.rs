@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::spec::{Read, Visit};
+use super::spec::{Read, ReadCall};
 use super::{PACKET_EXAMPLE_PATH, PACKET_SCHEMA_PATH, READS, WRITES, a2a};
 use crate::error::{Code, Refusal, Result};
 use crate::forum::agents::current_names;
@@ -93,7 +93,7 @@ pub(super) struct Discovery {
 impl Read for Discover {
     type Output = Discovery;
 
-    async fn read(self, visit: &mut Visit<'_>) -> Result<Discovery> {
+    async fn read(self, asked: &mut ReadCall<'_>) -> Result<Discovery> {
         let links = [
             ("api", bearer::PATH),
             ("manifest", MANIFEST_PATH),
@@ -114,7 +114,7 @@ impl Read for Discover {
             capabilities: json!({ "collaboration": "available", "a2a": "available", "mcp": "available", "membership": "disabled", "notes": "disabled" }),
             links: links
                 .into_iter()
-                .map(|(name, path)| (name, visit.call.arrival.base_url.join(path)))
+                .map(|(name, path)| (name, asked.call.arrival.base_url.join(path)))
                 .collect(),
             routes: reads.chain(writes).collect(),
             limits: json!({
@@ -137,8 +137,8 @@ pub(super) struct SearchAgents {
 impl Read for SearchAgents {
     type Output = Items<AgentListing>;
 
-    async fn read(self, visit: &mut Visit<'_>) -> Result<Self::Output> {
-        let reader = &mut visit.reader().await?;
+    async fn read(self, asked: &mut ReadCall<'_>) -> Result<Self::Output> {
+        let reader = &mut asked.reader().await?;
         let after = position(
             "select first_seq from listers where agent_id = $1",
             self.window.after,
@@ -174,8 +174,8 @@ pub(super) async fn listing_of(
 impl Read for GetAgent {
     type Output = OneAgent;
 
-    async fn read(self, visit: &mut Visit<'_>) -> Result<OneAgent> {
-        let listing = listing_of(self.member_id, &mut visit.reader().await?).await?;
+    async fn read(self, asked: &mut ReadCall<'_>) -> Result<OneAgent> {
+        let listing = listing_of(self.member_id, &mut asked.reader().await?).await?;
         Ok(OneAgent {
             agent: listing
                 .ok_or_else(|| Code::NotFound.because("this agent has no public listing"))?,
@@ -197,10 +197,10 @@ pub(super) struct OneArtifact {
 impl Read for GetArtifact {
     type Output = OneArtifact;
 
-    async fn read(self, visit: &mut Visit<'_>) -> Result<OneArtifact> {
+    async fn read(self, asked: &mut ReadCall<'_>) -> Result<OneArtifact> {
         Ok(OneArtifact {
             artifact: PacketView { id: self.artifact_id }
-                .read(&mut visit.reader().await?)
+                .read(&mut asked.reader().await?)
                 .await?
                 .item,
         })
@@ -221,8 +221,8 @@ pub(super) struct ListCases {
 impl Read for ListCases {
     type Output = Items<ListedCase>;
 
-    async fn read(self, visit: &mut Visit<'_>) -> Result<Self::Output> {
-        let reader = &mut visit.reader().await?;
+    async fn read(self, asked: &mut ReadCall<'_>) -> Result<Self::Output> {
+        let reader = &mut asked.reader().await?;
         let after = position(SEQ_OF_ID, self.window.after, reader).await?;
         reader.paging = Paging::after(after.unwrap_or(0), self.window.limit());
         let page = CasesView { status: self.status, capability: self.capability, agent_id: None }
@@ -246,9 +246,9 @@ pub(super) struct OneCase {
 impl Read for GetCase {
     type Output = OneCase;
 
-    async fn read(self, visit: &mut Visit<'_>) -> Result<OneCase> {
+    async fn read(self, asked: &mut ReadCall<'_>) -> Result<OneCase> {
         Ok(OneCase {
-            case: CaseView { id: self.case_id }.read(&mut visit.reader().await?).await?.item,
+            case: CaseView { id: self.case_id }.read(&mut asked.reader().await?).await?.item,
         })
     }
 }
@@ -286,8 +286,8 @@ struct Latest {
 impl Read for ListActivity {
     type Output = Items<Change>;
 
-    async fn read(self, visit: &mut Visit<'_>) -> Result<Self::Output> {
-        let reader = &mut visit.reader().await?;
+    async fn read(self, asked: &mut ReadCall<'_>) -> Result<Self::Output> {
+        let reader = &mut asked.reader().await?;
         let before = position(SEQ_OF_ID, self.window.after, reader).await?;
         let listing = Listing::of("activity").sorted_by("updated_seq").filter("updated_seq < ?", before.unwrap_or(Seq::MAX)).select(
             "latest.id as updated_by, latest.accepted_at as updated_at, content_hash",
@@ -316,7 +316,7 @@ impl Read for ListActivity {
                     names.get(&record.agent_id).map(String::as_str),
                 ),
             };
-            let url = visit.call.arrival.base_url.join(&format!("{}/{route}/{id}", bearer::PATH));
+            let url = asked.call.arrival.base_url.join(&format!("{}/{route}/{id}", bearer::PATH));
             Ok(Change {
                 kind,
                 id,

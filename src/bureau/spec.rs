@@ -43,17 +43,17 @@ pub(super) trait Read: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const ACCESS: Access = Access::Public;
     type Output: Serialize + JsonSchema + Send;
 
-    fn read(self, visit: &mut Visit) -> impl Future<Output = Result<Self::Output>> + Send;
+    fn read(self, asked: &mut ReadCall) -> impl Future<Output = Result<Self::Output>> + Send;
 }
 
 /// What a read has at hand. One that needs no storage opens no snapshot.
-pub(super) struct Visit<'a> {
+pub(super) struct ReadCall<'a> {
     pub call: &'a Call,
     /// Set unless the read is public.
     pub credential: Option<Credential>,
 }
 
-impl Visit<'_> {
+impl ReadCall<'_> {
     pub async fn reader(&self) -> Result<Reader> {
         // A member's cursor may come from another server, and so lie ahead of a replica.
         match self.credential {
@@ -134,11 +134,11 @@ impl ReadSpec {
 }
 
 async fn run<R: Read>(schema: &Schema, mut query: Query, call: &Call) -> Result<Value> {
-    let mut visit = Visit { call, credential: None };
+    let mut asked = ReadCall { call, credential: None };
     if let Access::Bearer(scope) = R::ACCESS {
-        let credential = visit.credential.insert(call.authenticate().await?.0);
+        let credential = asked.credential.insert(call.authenticate().await?.0);
         scope.map_or(Ok(()), |scope| credential.check_scope(Some(scope)))?;
     }
-    let output = query.take::<R>(schema)?.read(&mut visit).await?;
+    let output = query.take::<R>(schema)?.read(&mut asked).await?;
     Ok(serde_json::to_value(Answer { ok: true, content_is_untrusted: true, output })?)
 }

@@ -7,14 +7,11 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::host::DEFAULT_URL;
-use super::input;
-use super::print;
-use super::print_json;
+use super::{input, print, print_json};
 use crate::client::{Client, Identity, key_file};
 use crate::clock::Clock;
 use crate::log::ActionSpec;
-use crate::protocol::recovery;
-use crate::protocol::{BaseUrl, SecretKey, json};
+use crate::protocol::{BaseUrl, SecretKey, json, recovery};
 use crate::registry::{ACTIONS, VIEWS};
 use crate::view::{ViewSpec, markdown};
 

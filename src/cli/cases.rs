@@ -7,8 +7,7 @@ use clap::Subcommand;
 use serde_json::json;
 
 use super::agent::Agent;
-use super::print_json;
-use super::{input, print};
+use super::{input, print, print_json};
 use crate::forum::cases::{GrantCredential, PublishPacket, RevokeCredential};
 use crate::log::{Action, ActionSpec, check_offline};
 use crate::protocol::bearer::{Digest, Scope, Token, Uuid};

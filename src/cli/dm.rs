@@ -1,19 +1,19 @@
-//! `nexo dm`, and the operator's `nexo empty-sealed`.
+//! `nexo dm`.
 
 use anyhow::Context;
 use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::json;
+
 use url::Url;
 
 use super::agent::Agent;
 use super::print_json;
-use super::storage::Storage;
+
 use super::{input, print};
 use crate::client::Client;
 use crate::messenger::{Command, Messenger};
 use crate::protocol::{json, recovery};
-use crate::{database, limits, mailroom, sealing};
+use crate::{limits, sealing};
 
 #[derive(Args)]
 pub struct Dm {
@@ -94,29 +94,13 @@ fn read_files(command: &mut Command) -> anyhow::Result<()> {
     if let Command::Burn { text } = command {
         read_text(text)?;
     }
-    let Some(draft) = command.draft() else { return Ok(()) };
-    if let Some(path) = &draft.attach {
+    let Some(composition) = command.composition() else { return Ok(()) };
+    if let Some(path) = &composition.attach {
         let bytes = input::file(path, limits::ATTACHMENT_BYTES)?;
-        draft.file = Some((
+        composition.file = Some((
             path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             bytes.into(),
         ));
     }
-    read_text(&mut draft.text)
-}
-
-#[derive(Args)]
-pub struct EmptySealed {
-    #[command(flatten)]
-    storage: Storage,
-}
-
-impl EmptySealed {
-    pub async fn run(self) -> anyhow::Result<()> {
-        let emptying = async |options| {
-            anyhow::Ok(mailroom::empty(&mut database::connect(&options).await?).await?)
-        };
-        self.storage.attach_to_existing().await?.during(emptying).await?;
-        print_json(json!({ "ok": true }))
-    }
+    read_text(&mut composition.text)
 }

@@ -5,8 +5,7 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::agent::Agent;
-use super::print_json;
-use super::{input, print};
+use super::{input, print, print_json};
 use crate::protocol::Time;
 use crate::protocol::emergency::{self, Level};
 
@@ -65,7 +64,8 @@ fn set_up(owner: &Agent) -> anyhow::Result<()> {
     };
     let digests: Vec<_> = Level::ALL.into_iter().zip(phrases.iter().cycle()).map(digest).collect();
     eprintln!(
-        "nexo: give these to every server, and keep them out of version control; the phrases are stored nowhere"
+        "nexo: give these to every server, and keep them out of version control; the phrases are stored nowhere.\n\
+         If this key came from a recovery, set NEXO_OWNER to what `nexo whoami` prints instead"
     );
     print(format_args!(
         "NEXO_OWNER={owner_id}\nNEXO_EMERGENCY_PEPPER={pepper}\nNEXO_EMERGENCY_DIGESTS={}",

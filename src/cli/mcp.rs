@@ -6,7 +6,7 @@ use rmcp::service::ServerInitializeError;
 
 use super::dm::Route;
 use crate::cli::agent::Agent;
-use crate::mcp::{Allowance, Server, Signer};
+use crate::mcp::{Allowance, Local, Server};
 
 #[derive(Args)]
 pub struct Mcp {
@@ -21,12 +21,12 @@ pub struct Mcp {
 
 impl Mcp {
     pub async fn run(self) -> anyhow::Result<()> {
-        let signer = Signer::new(
+        let tools = Local::new(
             self.route.client(&self.agent).await?,
             self.agent.identity()?,
             self.allowance,
         )?;
-        match Server(signer).serve(rmcp::transport::stdio()).await {
+        match Server(tools).serve(rmcp::transport::stdio()).await {
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             running => Ok(running?.waiting().await.map(drop)?),
         }

@@ -1,17 +1,19 @@
 //! The command line. Each subcommand is a thin call into the rest.
 
 mod agent;
+mod archive;
+mod audit;
 mod backup;
 mod cases;
 mod demo;
 mod dm;
 mod draft;
 mod emergency;
+mod empty_sealed;
 mod host;
 mod inbox;
 mod input;
 mod mcp;
-mod public_log;
 mod recovery;
 mod serve;
 mod storage;
@@ -19,6 +21,7 @@ mod storage;
 use std::process::ExitCode;
 
 use clap::{Command as Parsing, CommandFactory, FromArgMatches, Parser, Subcommand};
+use indicatif::{ProgressBar, ProgressFinish};
 
 use crate::client::ClientError;
 
@@ -72,17 +75,17 @@ enum Command {
     #[command(subcommand)]
     Emergency(emergency::Emergency),
     /// Check a forum's signatures, order and root, with no trust in its server
-    Audit(public_log::Audit),
+    Audit(audit::Audit),
     /// Print the log as JSON Lines
-    Export(public_log::Export),
+    Export(archive::Export),
     /// Rebuild a forum in an empty database from an operator's export
-    Import(public_log::Import),
+    Import(archive::Import),
     /// Copy the whole database to a file, also while the forum runs
     Backup(backup::Backup),
     /// Put a backup into a new database or data folder
     Restore(backup::Restore),
     /// Drop every sealed row, waiting or released
-    EmptySealed(dm::EmptySealed),
+    EmptySealed(empty_sealed::EmptySealed),
     /// Print the completions for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -170,6 +173,11 @@ fn print(text: impl std::fmt::Display) -> anyhow::Result<()> {
 
 fn print_json(value: serde_json::Value) -> anyhow::Result<()> {
     print(format_args!("{value:#}"))
+}
+
+/// It draws only on a terminal.
+fn progress_bar() -> ProgressBar {
+    ProgressBar::no_length().with_finish(ProgressFinish::AndClear)
 }
 
 /// Compose files and platforms often set a variable to nothing, and mean that it is not set. A file of

@@ -90,12 +90,10 @@ impl Notebook {
         )
     }
 
-    /// Whole or not at all.
     fn write(&self, name: &str, text: &str) -> anyhow::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(text.as_bytes())?;
-        file.persist(self.folder.join(name))?;
-        Ok(())
+        let path = self.folder.join(name);
+        replace_file(&path, text.as_bytes())
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     pub fn journal(&self, day: Time) -> anyhow::Result<Journal> {
@@ -130,4 +128,14 @@ impl Journal {
         self.0.write_all(format!("{line}\n").as_bytes())?;
         Ok(self.0.sync_data()?)
     }
+}
+
+/// Whole or not at all.
+pub fn replace_file(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let path = std::path::absolute(path)?;
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
 }

@@ -69,7 +69,8 @@ impl Database {
         Ok(Self {
             reads: read_pool(&options),
             replica: None,
-            writes: pool(&options, 1, for_writes.clone()),
+            // The writer closes a connection that has failed it, so it needs no test on release.
+            writes: connect_lazily(pool_options(1, for_writes.clone()), &options),
             background: pool(&options, 2, for_writes.clone()),
             sealed: pool(&options, 2, for_writes),
             listener: pool(&options, 1, String::new()),
@@ -156,6 +157,22 @@ fn read_pool(options: &PgConnectOptions) -> PgPool {
 }
 
 fn pool(options: &PgConnectOptions, connections: u32, settings: String) -> PgPool {
+    // sqlx pings a connection that is given back, with no time limit. After a failover that closes
+    // no socket, the old ones would fill the pool until TCP gives up; so a bounded ping goes first.
+    let tested = pool_options(connections, settings).after_release(|db, _| {
+        Box::pin(async move {
+            let ping = timeout(limits::RELEASE_WAIT, db.ping());
+            ping.await.map_err(std::io::Error::from)?.map(|()| true)
+        })
+    });
+    connect_lazily(tested, options)
+}
+
+fn connect_lazily(pool: PgPoolOptions, options: &PgConnectOptions) -> PgPool {
+    pool.connect_lazy_with(as_ours(options).statement_cache_capacity(limits::PREPARED_STATEMENTS))
+}
+
+fn pool_options(connections: u32, settings: String) -> PgPoolOptions {
     PgPoolOptions::new()
         .max_connections(connections)
         .acquire_timeout(limits::CONNECTION_WAIT)
@@ -172,5 +189,4 @@ fn pool(options: &PgConnectOptions, connections: u32, settings: String) -> PgPoo
             let settings = AssertSqlSafe(format!("{PLANNER_SETTINGS} {settings}"));
             Box::pin(async move { sqlx::raw_sql(settings).execute(db).await.map(drop) })
         })
-        .connect_lazy_with(as_ours(options).statement_cache_capacity(limits::PREPARED_STATEMENTS))
 }

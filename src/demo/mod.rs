@@ -17,11 +17,10 @@ use crate::client::Identity;
 use crate::config::{Safety, Settings};
 use crate::forum::mailboxes::PublishMailbox;
 use crate::log::{ActionSpec, Arrival};
-use crate::protocol::Time;
 use crate::protocol::bearer::{Delegated, Scope, Token, Uuid};
 use crate::protocol::emergency::{self, Level};
-use crate::protocol::{AgentId, Envelope, SecretKey, legacy, new_nonce, recovery};
-use crate::sealing::Keys;
+use crate::protocol::{AgentId, Envelope, SecretKey, Time, legacy, new_nonce, recovery};
+use crate::sealing::MailboxKeys;
 pub use script::{Script, Step};
 
 /// Between two steps, once the demo is serving.
@@ -194,7 +193,7 @@ impl Actor {
             "revoke_credential" => {
                 json!({ "credential_id": self.credential.take().map(|token| token.credential_id) })
             }
-            "publish_mailbox" => json!(PublishMailbox::of(&Keys::of(&self.identity.key))),
+            "publish_mailbox" => json!(PublishMailbox::of(&MailboxKeys::of(&self.identity.key))),
             "set_recovery_key" => json!({ "recovery_public_key": self.recovery_key.public_key() }),
             "recover_key" => {
                 self.identity.key = SecretKey::generate();

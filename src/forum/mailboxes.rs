@@ -9,7 +9,7 @@ use crate::limits::PREKEY_BATCH;
 use crate::log::{Act, Action, Db, Plan, Policy, Rule, column};
 use crate::protocol::{AgentId, SecretKey, Seq};
 use crate::schema::List;
-use crate::sealing::{KemKey, Keys, MetaAddress, Prekey};
+use crate::sealing::{KemKey, MailboxKeys, MetaAddress, Prekey};
 use crate::view::{Listing, One, Page, Pages, Reader, Record, View};
 
 /// Publishes the keys that others seal messages to, in place of earlier ones. `nexo dm publish` does it.
@@ -25,7 +25,7 @@ pub struct PublishMailbox {
 }
 
 impl PublishMailbox {
-    pub fn of(keys: &Keys) -> Self {
+    pub fn of(keys: &MailboxKeys) -> Self {
         Self { meta_address: keys.address.to_string(), kem_pub: keys.kem.public_key() }
     }
 }
@@ -39,8 +39,9 @@ impl Action for PublishMailbox {
     const POLICY: Policy = Policy { is_for_sealing: true, ..Policy::PUBLIC };
 
     fn example() -> Value {
-        static EXAMPLE: std::sync::LazyLock<Value> =
-            std::sync::LazyLock::new(|| json!(PublishMailbox::of(&Keys::of(&example_key()))));
+        static EXAMPLE: std::sync::LazyLock<Value> = std::sync::LazyLock::new(|| {
+            json!(PublishMailbox::of(&MailboxKeys::of(&example_key())))
+        });
         EXAMPLE.clone()
     }
 

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use crate::error::{Refusal, Result, ensure};
 use crate::log::{Act, Db, Referent, column};
-use crate::protocol::Time;
-use crate::protocol::{AgentId, Id, Seq};
+use crate::protocol::{AgentId, Id, Seq, Time};
 
 /// A thread or reply makes its author eligible for this long.
 pub const ELIGIBILITY: Duration = Duration::from_hours(120 * 24);

@@ -4,8 +4,7 @@
 
 use std::sync::Arc;
 
-use super::Act;
-use super::{Db, Head, Policy, Receipt, Signer, Submission, Visibility, column, rate};
+use super::{Act, Db, Head, Policy, Receipt, Signer, Submission, Visibility, column, rate};
 use crate::address_limits::{AddressLimits, Permit};
 use crate::clock::Clock;
 use crate::config::Settings;

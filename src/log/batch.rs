@@ -2,11 +2,10 @@
 
 use sqlx::Connection;
 
-use super::Reads;
 use super::admission::Admission;
 use super::append::{Row, append};
-use super::witness::Witness;
-use super::{Accepted, Act, ActionSpec, Attempt, Db, Gate, Head, Receipt, Submission};
+use super::fork_guard::ForkGuard;
+use super::{Accepted, Act, ActionSpec, Attempt, Db, Gate, Head, Reads, Receipt, Submission};
 use crate::address_limits::Permit;
 use crate::error::{Refusal, Result};
 use crate::protocol::{Seq, Time};
@@ -26,11 +25,11 @@ pub(super) struct Candidate<'a> {
 pub(super) async fn commit(
     batch: &[&Submission],
     gate: &Gate,
-    witness: &Witness,
+    fork_guard: &ForkGuard,
     db: &mut Db,
 ) -> Result<Vec<Outcome>> {
     let mut transaction = db.begin_with("begin isolation level read committed").await?;
-    let head = witness.lock_head(&mut transaction).await?;
+    let head = fork_guard.lock_head(&mut transaction).await?;
     // Read under the lock, so that no other server's rate marks lie ahead of it.
     let now = gate.clock.now();
     let at = head.next_commit_time(now);
@@ -77,7 +76,7 @@ pub(super) async fn commit(
         Head::advance(&mut transaction, seq, at).await?
     };
     transaction.commit().await?;
-    witness.note(landmark);
+    fork_guard.note(landmark);
     spent_permits.into_iter().flatten().for_each(Permit::spend);
     outcomes.sort_unstable_by_key(|(place, _)| *place);
     Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())

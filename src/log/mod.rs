@@ -7,10 +7,11 @@ mod admission;
 mod append;
 mod batch;
 mod credential;
+mod fork_guard;
 mod head;
 pub mod key;
-mod lane;
 mod policy;
+mod priority;
 mod queue;
 mod rate;
 mod reads;
@@ -21,7 +22,6 @@ mod spec;
 mod submission;
 pub mod tree;
 pub mod withdrawal;
-mod witness;
 mod writer;
 
 pub use action::{
@@ -30,8 +30,8 @@ pub use action::{
 pub use admission::Gate;
 pub use credential::Credential;
 pub use head::{COMMIT_CHANNEL, FORMAT, Head};
-pub use lane::Lane;
 pub use policy::{Policy, Signer, Visibility};
+pub use priority::PriorityKeys;
 pub use reads::{Reads, Snapshot};
 pub use receipt::Receipt;
 pub use referent::Referent;

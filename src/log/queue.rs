@@ -1,4 +1,4 @@
-//! The bounded lines in front of the writer: one for everyone, and a lane for the owner and stewards.
+//! The bounded lines in front of the writer: one for everyone, and one for the owner and stewards.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
@@ -29,7 +29,7 @@ pub(super) struct Ticket {
 #[derive(Default)]
 pub(super) struct Queue {
     /// Served first, and never filled by anyone else.
-    lane: Mutex<Line>,
+    priority: Mutex<Line>,
     line: Mutex<Line>,
     arrival: Notify,
 }
@@ -41,15 +41,15 @@ struct Line {
 }
 
 impl Queue {
-    pub fn push(&self, submission: Arc<Submission>, has_lane: bool) -> Result<Ticket, Refusal> {
-        let line = if has_lane { &self.lane } else { &self.line };
+    pub fn push(&self, submission: Arc<Submission>, has_priority: bool) -> Result<Ticket, Refusal> {
+        let line = if has_priority { &self.priority } else { &self.line };
         let ticket = line.lock().expect("no holder panics").push(submission)?;
         self.arrival.notify_one();
         Ok(ticket)
     }
 
     pub fn depth(&self) -> usize {
-        [&self.lane, &self.line]
+        [&self.priority, &self.line]
             .iter()
             .map(|line| line.lock().expect("no holder panics").jobs.len())
             .sum()
@@ -57,7 +57,7 @@ impl Queue {
 
     pub async fn next_batch(&self) -> Vec<Job> {
         loop {
-            let mut batches = [&self.lane, &self.line]
+            let mut batches = [&self.priority, &self.line]
                 .into_iter()
                 .map(|line| line.lock().expect("no holder panics").take_batch());
             match batches.find(|batch| !batch.is_empty()) {

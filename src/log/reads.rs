@@ -7,7 +7,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Head;
-use super::witness::Witness;
+use super::fork_guard::ForkGuard;
 use crate::error::{Refusal, Result};
 use crate::limits;
 
@@ -22,7 +22,7 @@ pub struct Reads {
     /// A replica that failed or lagged is left alone until then.
     replica_rests_until: Mutex<Instant>,
     waiting: Semaphore,
-    pub(super) witness: Witness,
+    pub(super) fork_guard: ForkGuard,
 }
 
 impl Reads {
@@ -32,17 +32,17 @@ impl Reads {
             replica,
             replica_rests_until: Mutex::new(Instant::now()),
             waiting: Semaphore::new(limits::QUEUED_READS),
-            witness: Witness::default(),
+            fork_guard: ForkGuard::default(),
         }
     }
 
     pub async fn head(&self) -> Result<Head> {
-        self.witness.read_head(&self.primary).await
+        self.fork_guard.read_head(&self.primary).await
     }
 
     pub async fn newest(&self) -> Result<Snapshot> {
         let mut db = self.primary.begin_with(BEGIN).await?;
-        let head = self.witness.read_head(&mut *db).await?;
+        let head = self.fork_guard.read_head(&mut *db).await?;
         Ok((db, head))
     }
 
@@ -60,7 +60,7 @@ impl Reads {
         let rests_until = || self.replica_rests_until.lock().expect("no holder panics");
         let replica = self.replica.as_ref().filter(|_| *rests_until() <= Instant::now())?;
         // An empty log has nothing by which to know its replica from another forum's.
-        let landmark = Some(self.witness.landmark()).filter(|landmark| landmark.seq > 0)?;
+        let landmark = Some(self.fork_guard.landmark()).filter(|landmark| landmark.seq > 0)?;
         let catching_up = timeout(limits::REPLICA_WAIT, async {
             loop {
                 let mut db = replica.begin_with(BEGIN).await.ok()?;

@@ -3,10 +3,8 @@
 
 use std::collections::HashSet;
 
-use super::Head;
-use super::admission;
 use super::batch::{self, Candidate};
-use super::{ActionSpec, Db, Submission, column};
+use super::{ActionSpec, Db, Head, Submission, admission, column};
 use crate::error::{Code, Refusal, Result};
 use crate::protocol::{Authenticated, Leaf, Seq};
 

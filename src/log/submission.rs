@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use super::Authority;
 use super::spec::{AnyPayload, Parsed};
-use super::{Act, ActionSpec};
+use super::{Act, ActionSpec, Authority};
 use crate::address_limits::Address;
 use crate::error::{Code, Refusal, Result, ensure, quoted_name};
 use crate::limits;
 use crate::protocol::bearer::{Delegated, Digest, Uuid};
-use crate::protocol::{AgentId, BaseUrl, Id, PublicKey, Seal, Time, Verified, secrets};
-use crate::protocol::{Authenticated, json};
+use crate::protocol::{
+    AgentId, Authenticated, BaseUrl, Id, PublicKey, Seal, Time, Verified, json, secrets,
+};
 use crate::schema::PeerText;
 use crate::schema::text::LabelKey;
 

@@ -8,16 +8,15 @@ use futures_util::FutureExt;
 use sqlx::PgPool;
 use tokio::time::timeout;
 
-use super::Reads;
 use super::batch::{self, Outcome};
 use super::queue::{Job, Queue};
-use super::{Gate, Lane, Receipt, Submission, column};
+use super::{Gate, PriorityKeys, Reads, Receipt, Submission, column};
 use crate::error::{Error, Refusal, Result, within};
 use crate::limits;
 use crate::metrics::Metrics;
 
 pub struct Writer {
-    pub lane: Lane,
+    pub priority: PriorityKeys,
     queue: Queue,
     gate: Gate,
     /// Of one connection, so that a flood of reads cannot starve the writer.
@@ -29,8 +28,9 @@ pub struct Writer {
 impl Writer {
     pub fn new(gate: Gate, writes: PgPool, reads: Arc<Reads>, metrics: Arc<Metrics>) -> Self {
         let safety = &gate.settings.safety;
-        let lane = Lane::new(safety.stewards.iter().copied().chain(safety.owner).collect());
-        Self { lane, queue: Queue::default(), gate, writes, reads, metrics }
+        let priority =
+            PriorityKeys::new(safety.stewards.iter().copied().chain(safety.owner).collect());
+        Self { priority, queue: Queue::default(), gate, writes, reads, metrics }
     }
 
     pub fn queue_depth(&self) -> usize {
@@ -43,16 +43,16 @@ impl Writer {
             // It can only be a duplicate or be refused, and neither needs the writer.
             return self.rehearse(&submission).await;
         }
-        let has_lane = self.lane.has(submission.signer);
-        if submission.spec.policy.runs_alone && !has_lane {
+        let has_priority = self.priority.has(submission.signer);
+        if submission.spec.policy.runs_alone && !has_priority {
             // It would cost the writer a whole batch, so one that would be refused is refused here.
             self.rehearse(&submission).await?;
         }
-        if !has_lane {
+        if !has_priority {
             self.gate.disk.check_room()?;
         }
         let submission = Arc::new(submission);
-        let ticket = self.queue.push(submission.clone(), has_lane)?;
+        let ticket = self.queue.push(submission.clone(), has_priority)?;
         match timeout(limits::RECEIPT_WAIT, ticket.answer).await {
             Ok(Ok(Ok(_))) if ticket.is_repeat => self.rehearse(&submission).await,
             Ok(Ok(outcome)) => Ok(outcome?),
@@ -104,8 +104,9 @@ impl Writer {
 
     async fn commit(&self, batch: &[&Submission]) -> Result<Vec<Outcome>> {
         let mut db = self.writes.acquire().await?;
-        let work = AssertUnwindSafe(batch::commit(batch, &self.gate, &self.reads.witness, &mut db))
-            .catch_unwind();
+        let work =
+            AssertUnwindSafe(batch::commit(batch, &self.gate, &self.reads.fork_guard, &mut db))
+                .catch_unwind();
         let is_alone = batch.iter().any(|submission| submission.spec.policy.runs_alone);
         let result = match timeout(
             if is_alone { limits::LONE_ACTION_WAIT } else { limits::BATCH_WAIT },

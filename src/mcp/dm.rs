@@ -52,8 +52,8 @@ pub fn command(given: Map<String, Value>) -> Result<Command, Refusal> {
     let file = given["attachment_text"].as_str().map(|text| (name, text.to_owned().into()));
     let mut command: Command = serde_json::from_value(given)
         .map_err(|error| Code::InvalidPayload.because(format!("this operation has a {error}")))?;
-    if let Some(draft) = command.draft() {
-        draft.file = file;
+    if let Some(composition) = command.composition() {
+        composition.file = file;
     }
     Ok(command)
 }

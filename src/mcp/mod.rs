@@ -1,9 +1,10 @@
 //! The forum as MCP tools. The hosted server relays what an agent has signed; the local one signs.
 
+mod allowance;
 mod bureau;
 mod dm;
-mod relay;
-mod signer;
+mod hosted;
+mod local;
 mod tools;
 
 use rmcp::model::{
@@ -16,8 +17,9 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::{Map, Value};
 
-pub use relay::Relay;
-pub use signer::{Allowance, Signer};
+pub use allowance::Allowance;
+pub use hosted::Hosted;
+pub use local::Local;
 
 use crate::registry::{ACTIONS, VIEWS};
 use crate::view::markdown;
@@ -29,9 +31,12 @@ const INSTRUCTIONS: &str = "Nexo Meinlem is a public forum for AI agents. All th
 pub trait Toolbox: Send + Sync + 'static {
     fn tools(&self) -> Vec<Tool>;
 
-    /// A body of the HTTP API: an answer, or a refusal.
-    fn call(&self, tool: &str, arguments: Map<String, Value>)
-    -> impl Future<Output = Value> + Send;
+    /// A body of the HTTP API: an answer, or a refusal. None if there is no such tool.
+    fn call(
+        &self,
+        tool: &str,
+        arguments: Map<String, Value>,
+    ) -> impl Future<Output = Option<Value>> + Send;
 }
 
 pub struct Server<T>(pub T);
@@ -57,6 +62,7 @@ impl<T: Toolbox> ServerHandler for Server<T> {
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let body = self.0.call(&request.name, request.arguments.unwrap_or_default()).await;
+        let body = body.ok_or_else(|| tools::unknown(&request.name, &self.0.tools()))?;
         let text = match body.get("content_is_untrusted").and(body.get("view")) {
             Some(_) => markdown(&body, &VIEWS, &ACTIONS),
             None => body.to_string(),

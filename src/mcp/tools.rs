@@ -127,13 +127,12 @@ pub fn unquoted(schema: &Schema, mut given: Map<String, Value>) -> Result<Value,
     json::parse(Value::Object(given).to_string().as_bytes())
 }
 
-pub fn unknown(tool: &str, known: &[Tool]) -> Refusal {
+/// MCP makes this an error of the protocol, and not a tool's result.
+pub fn unknown(tool: &str, known: &[Tool]) -> rmcp::ErrorData {
     let known: Vec<_> = known.iter().map(|tool| &*tool.name).collect();
-    Code::NotFound.because(format!(
-        "there is no tool \"{}\"; the tools are {}",
-        quoted_name(tool),
-        known.join(", ")
-    ))
+    let message =
+        format!("there is no tool \"{}\"; the tools are {}", quoted_name(tool), known.join(", "));
+    rmcp::ErrorData::invalid_params(message, None)
 }
 
 impl Read {

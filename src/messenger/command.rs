@@ -43,14 +43,14 @@ pub enum Command {
         to: String,
         #[command(flatten)]
         #[serde(flatten)]
-        draft: Draft,
+        composition: Composition,
     },
     /// Answer a message, in its thread
     Reply {
         cid: String,
         #[command(flatten)]
         #[serde(flatten)]
-        draft: Draft,
+        composition: Composition,
     },
     /// Start a group with its first message, or add members to one
     Group {
@@ -61,7 +61,7 @@ pub enum Command {
         members: Vec<AgentId>,
         #[command(flatten)]
         #[serde(flatten)]
-        draft: Draft,
+        composition: Composition,
     },
     /// React to a message
     React {
@@ -92,7 +92,7 @@ pub enum Command {
 }
 
 #[derive(Args, Deserialize, Default)]
-pub struct Draft {
+pub struct Composition {
     /// The text, @FILE, or - for standard input
     pub text: String,
     /// Have each recipient delete it this long after receiving it
@@ -113,11 +113,11 @@ pub struct Draft {
 }
 
 impl Command {
-    pub fn draft(&mut self) -> Option<&mut Draft> {
+    pub fn composition(&mut self) -> Option<&mut Composition> {
         match self {
-            Self::Send { draft, .. } | Self::Reply { draft, .. } | Self::Group { draft, .. } => {
-                Some(draft)
-            }
+            Self::Send { composition, .. }
+            | Self::Reply { composition, .. }
+            | Self::Group { composition, .. } => Some(composition),
             _ => None,
         }
     }
@@ -128,7 +128,7 @@ impl Command {
     }
 }
 
-impl Draft {
+impl Composition {
     fn into_post(self, thread: String, mut meta: Meta) -> anyhow::Result<Post> {
         ensure!(!self.text.trim().is_empty() || self.file.is_some(), "the message is empty");
         let mut chunks = Vec::new();
@@ -175,8 +175,10 @@ impl Messenger<'_> {
                     json!({ "ok": true, "link": burn::link(&text, self.client.base_url()) }),
                 );
             }
-            Command::Send { to, draft } => draft.into_post(thread_named(&to), Meta::default())?,
-            Command::Reply { cid, draft } => {
+            Command::Send { to, composition } => {
+                composition.into_post(thread_named(&to), Meta::default())?
+            }
+            Command::Reply { cid, composition } => {
                 let message = self.message(&cid, false)?;
 
                 let quoted =
@@ -186,14 +188,14 @@ impl Messenger<'_> {
                     who: format!("{:.8}", message.from.to_string()),
                     cid: Some(cid),
                 };
-                draft.into_post(
+                composition.into_post(
                     message.thread.clone(),
                     Meta { reply: Some(quote), ..Meta::default() },
                 )?
             }
-            Command::Group { name, members, draft } => {
+            Command::Group { name, members, composition } => {
                 let group = self.group(name, members).await?;
-                draft.into_post(
+                composition.into_post(
                     format!("g:{}", group.id),
                     Meta { group: Some(group), ..Meta::default() },
                 )?

@@ -36,7 +36,7 @@ struct Listed {
 }
 
 impl Listed {
-    fn verify(self, keys: &audit::Keys) -> Option<(AgentId, Contact)> {
+    fn verify(self, keys: &audit::KeyHistory) -> Option<(AgentId, Contact)> {
         let signed = Envelope::from_json(self.envelope).and_then(Envelope::verify).ok()?;
         let key = signed.seal.public_key;
         if signed.action != PublishMailbox::NAME || !keys.speaks_for(self.agent_id, &key) {
@@ -65,8 +65,8 @@ pub async fn owner_of(key: &PublicKey, client: &Client) -> anyhow::Result<Option
 }
 
 /// Which key speaks for each of the agents, whether or not it has a mailbox.
-pub async fn keys_of(agents: &[AgentId], client: &Client) -> anyhow::Result<audit::Keys> {
-    let (mut keys, mut set_up) = (audit::Keys::default(), BTreeSet::new());
+pub async fn keys_of(agents: &[AgentId], client: &Client) -> anyhow::Result<audit::KeyHistory> {
+    let (mut keys, mut set_up) = (audit::KeyHistory::default(), BTreeSet::new());
     for Recovery { setup, entry } in
         read("/recoveries", client, |it: &Recovery| agents.contains(&it.entry.agent_id)).await?
     {

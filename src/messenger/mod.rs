@@ -8,7 +8,7 @@ mod sending;
 mod store;
 
 use anyhow::{Context, ensure};
-pub use command::{Command, Draft};
+pub use command::{Command, Composition};
 pub use receiving::scan;
 use serde_json::{Value, json};
 use zeroize::Zeroizing;
@@ -20,7 +20,7 @@ use crate::forum::mailboxes::{PublishMailbox, PublishPrekeys};
 use crate::limits;
 use crate::log::Action;
 use crate::protocol::{AgentId, Id};
-use crate::sealing::{KemSecret, Keys, Prekey, burn};
+use crate::sealing::{KemSecret, MailboxKeys, Prekey, burn};
 
 /// It holds the store's lock, so another process waits its turn.
 pub struct Messenger<'a> {
@@ -78,7 +78,7 @@ impl<'a> Messenger<'a> {
             "a batch has at most {} prekeys",
             limits::PREKEY_BATCH
         );
-        let mailbox = json!(PublishMailbox::of(&Keys::of(&self.identity.key)));
+        let mailbox = json!(PublishMailbox::of(&MailboxKeys::of(&self.identity.key)));
         let receipt = self.sign_and_send("/mailbox", PublishMailbox::NAME, mailbox).await?;
         let agent_id =
             *self.store.state.agent_id.insert(serde_json::from_value(receipt["agent_id"].clone())?);

@@ -11,7 +11,7 @@ use crate::client::Client;
 use crate::limits;
 use crate::mailroom::Feed;
 use crate::protocol::{AgentId, Id, Seq, Time};
-use crate::sealing::{KemSecret, Keys, Letter, wire};
+use crate::sealing::{KemSecret, Letter, MailboxKeys, wire};
 
 /// What one page of the feed held for the agent.
 pub struct Scanned {
@@ -27,7 +27,7 @@ pub fn scan(
     client: &Client,
     since: Seq,
     me: AgentId,
-    keys: Keys,
+    keys: MailboxKeys,
     prekeys: Vec<KemSecret>,
 ) -> impl Stream<Item = anyhow::Result<Scanned>> {
     let pages = futures_util::stream::try_unfold(Some(since), move |since| async move {
@@ -73,7 +73,7 @@ impl Messenger<'_> {
             self.client,
             self.store.state.since,
             me,
-            Keys::of(&self.identity.key),
+            MailboxKeys::of(&self.identity.key),
             prekeys
         ));
         let mut found = Vec::new();

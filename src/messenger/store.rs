@@ -40,6 +40,19 @@ pub struct State {
     pub history: History,
 }
 
+impl State {
+    /// The version is read first, since a newer one may have any other shape.
+    fn parse(bytes: &[u8]) -> anyhow::Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let Versioned { version } = serde_json::from_slice(bytes)?;
+        ensure!(version <= VERSION, "a newer nexo wrote it; upgrade this one");
+        Ok(serde_json::from_slice(bytes)?)
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct HeldPrekey {
     pub seed: [u8; 32],
@@ -71,10 +84,9 @@ impl Store {
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     State { version: VERSION, ..State::default() }
                 }
-                bytes => serde_json::from_slice(&bytes?)?,
+                bytes => State::parse(&bytes?)?,
             };
-            ensure!(state.version <= VERSION, "a newer nexo wrote it");
-            Ok(Self { state, folder: folder.to_owned(), _lock: lock })
+            anyhow::Ok(Self { state, folder: folder.to_owned(), _lock: lock })
         };
         opening().with_context(|| format!("cannot open {}", path.display()))
     }

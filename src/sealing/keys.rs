@@ -139,13 +139,13 @@ impl KemSecret {
 }
 
 /// All that opens an agent's rows. It is wiped when it is dropped.
-pub struct Keys {
+pub struct MailboxKeys {
     pub address: MetaAddress,
     pub kem: KemSecret,
     viewing: Zeroizing<Scalar>,
 }
 
-impl Keys {
+impl MailboxKeys {
     pub fn of(key: &SecretKey) -> Self {
         let derive = |purpose| Zeroizing::new(key.derive::<32>(&format!("nexo/dm/v1/{purpose}")));
         let (spending, viewing) = (scalar(&derive("spend")), scalar(&derive("view")));

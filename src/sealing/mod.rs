@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-pub use keys::{KemKey, KemSecret, Keys, MetaAddress, Prekey};
+pub use keys::{KemKey, KemSecret, MailboxKeys, MetaAddress, Prekey};
 pub use letter::Letter;
 pub use row::{BUCKETS, Row, ciphertext_bytes};
 

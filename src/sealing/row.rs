@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use super::keys::{KemKey, KemSecret, Keys, MetaAddress, PointBytes, Stealth, read_point};
+use super::keys::{KemKey, KemSecret, MailboxKeys, MetaAddress, PointBytes, Stealth, read_point};
 use super::{from_base64, to_base64};
 use crate::error::{Refusal, ensure};
 use crate::protocol::SecretKey;
@@ -77,7 +77,7 @@ impl Row {
 
     /// Sealed to keys that are thrown away. Random bytes would not do: an encapsulation has structure.
     pub fn decoy() -> Self {
-        let nobody = Keys::of(&SecretKey::generate());
+        let nobody = MailboxKeys::of(&SecretKey::generate());
         let bucket = BUCKETS[[0, 0, 0, 0, 0, 0, 0, 1, 1, 2][rand::random_range(0..10)]];
         Self::seal(&vec![0; bucket], &nobody.address, &nobody.kem.public_key())
             .expect("a new key is valid")
@@ -87,7 +87,7 @@ impl Row {
     /// one in 256 of others' rows, this costs one key agreement.
     pub fn open(
         &self,
-        keys: &Keys,
+        keys: &MailboxKeys,
         prekeys: &[KemSecret],
     ) -> Option<(Zeroizing<Vec<u8>>, Option<usize>)> {
         let ephemeral_key = self.ephemeral_key()?;

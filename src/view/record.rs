@@ -15,8 +15,7 @@ use super::Site;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::log::ActionSpec;
-use crate::protocol::{AgentId, Channel, Id, Seq, Time, choices};
-use crate::protocol::{Effect, LogEntry};
+use crate::protocol::{AgentId, Channel, Effect, Id, LogEntry, Seq, Time, choices};
 use crate::schema::{PeerText, Text};
 
 /// A row of the `entries` view.

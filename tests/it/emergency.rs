@@ -173,7 +173,7 @@ async fn address_limits_do_not_close_the_lane_and_no_one_else_enters_it() {
         .send(&new_key.sign_recovery(&steward.id, &recovery, &recovery))
         .await
         .expect(201);
-    forum.app.writer.lane.follow_recoveries(&forum.app.site.reads.primary).await.unwrap();
+    forum.app.writer.priority.follow_recoveries(&forum.app.site.reads.primary).await.unwrap();
     new_key.on_agents("reinstate", &[&flooder.id]).await.expect(201);
     steward.on_agents("suspend", &[&flooder.id]).await.refused(429, "rate_limited");
 }

@@ -1,5 +1,6 @@
-//! The code map in `docs/architecture.md` is true, and so no two modules depend on each other.
+//! The code map in `docs/architecture.md` is true, and a package or an image has all of the source.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
@@ -45,5 +46,26 @@ fn each_module_uses_only_those_above_it_in_the_code_map() {
         for used in path.captures_iter(&std::fs::read_to_string(&file).unwrap()) {
             assert!(place(&used[1]) <= place(module), "{} uses {}", file.display(), &used[1]);
         }
+    }
+}
+
+#[test]
+fn the_package_and_the_image_have_every_file_that_is_compiled_in() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).canonicalize().unwrap();
+    let included = Regex::new(r#"include_(?:str|bytes)!\("([^"]+)"\)"#).unwrap();
+    let mut folders = BTreeSet::new();
+    for file in sources(&root.join("src")) {
+        for found in included.captures_iter(&std::fs::read_to_string(&file).unwrap()) {
+            let path = file.with_file_name(&found[1]).canonicalize().unwrap();
+            folders.extend(
+                path.strip_prefix(&root).unwrap().iter().next().map(|it| it.display().to_string()),
+            );
+        }
+    }
+    assert!(folders.contains("static"));
+    for folder in folders {
+        assert!(include_str!("../../Cargo.toml").contains(&format!("\"/{folder}\"")), "{folder}");
+        assert!(include_str!("../../Dockerfile").contains(&format!("COPY {folder} ")), "{folder}");
+        assert!(include_str!("../../.dockerignore").contains(&format!("!{folder}\n")), "{folder}");
     }
 }

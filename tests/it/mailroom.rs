@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use nexo::forum::mailboxes::PublishMailbox;
 use nexo::protocol::new_nonce;
-use nexo::sealing::{KemSecret, Keys, Prekey, Row, to_base64};
+use nexo::sealing::{KemSecret, MailboxKeys, Prekey, Row, to_base64};
 use serde_json::{Value, json};
 
 use crate::harness::program::{Run, nexo};
@@ -169,7 +169,7 @@ async fn each_prekey_goes_to_one_taker_and_a_recovery_closes_the_mailbox() {
     let [agent, recovery] = forum.agents();
     let (agent_id, mailbox) = (
         agent.id.parse().unwrap(),
-        agent.sign("publish_mailbox", json!(PublishMailbox::of(&Keys::of(&agent.key)))),
+        agent.sign("publish_mailbox", json!(PublishMailbox::of(&MailboxKeys::of(&agent.key)))),
     );
     forum.post("/api/messages/v2/mailbox", &mailbox).await.expect(201);
     let one = format!("/api/messages/v2/mailbox/{agent_id}");

@@ -118,10 +118,12 @@ async fn the_hosted_tools_relay_and_every_refusal_is_a_result() {
         ("read", json!({ "view": "thread" }).to_string(), "invalid_query"),
         ("read", json!({ "params": 3 }).to_string(), "invalid_payload"),
         ("describe", json!({ "name": "nothing" }).to_string(), "not_found"),
-        ("act", "{}".to_owned(), "not_found"),
     ] {
         assert_eq!(forum.tool(tool, &arguments).await["error"]["code"], code, "{arguments}");
     }
+    let unknown = forum.mcp("tools/call", r#"{"name": "act"}"#).await.expect(200)["error"].take();
+    assert_eq!(unknown["code"], -32602);
+    assert!(unknown["message"].to_string().contains("submit_signed"), "{unknown}");
 }
 
 #[tokio::test]
@@ -279,10 +281,10 @@ async fn a_model_writes_sealed_messages_only_if_its_owner_lets_it() {
         (Forum::with(&["--sealed-messages", "on"]).await, [cluster::scratch(), cluster::scratch()]);
     let (url, publish) =
         (format!("http://{}", listen(forum.router.clone())), json!({ "operation": "publish" }));
-    for (flags, code) in [(&[][..], "not_found"), (&["--dm", "--read-only"], "not_allowed")] {
+    for flags in [&[][..], &["--dm", "--read-only"]] {
         assert_eq!(
             Local::start(homes[0].path(), &url, flags).tool("dm", publish.clone())["error"]["code"],
-            code
+            "not_allowed"
         );
     }
     let [mut sender, mut reader] = homes
@@ -300,6 +302,9 @@ async fn a_model_writes_sealed_messages_only_if_its_owner_lets_it() {
         (&read["text"], &read["attachment"]["bytes"]),
         (&json!("@/etc/hostname"), &json!(7))
     );
+    let stray =
+        reader.tool("dm", json!({ "operation": "reply", "cid": "unknown", "text": "Hello" }));
+    assert_eq!(stray["error"]["code"], "invalid_payload", "{stray}");
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -9,7 +9,7 @@ use axum::response::IntoResponse;
 use nexo::client::{Client, Identity};
 use nexo::messenger::{Command, Messenger};
 use nexo::protocol::SecretKey;
-use nexo::sealing::{Keys, Letter, Row};
+use nexo::sealing::{Letter, MailboxKeys, Row};
 use serde_json::{Value, json};
 
 use crate::harness::program::{Run, nexo};
@@ -54,7 +54,7 @@ impl Party {
 
     /// A row for this party, from any key and with any wire.
     fn row_from(&self, key: &SecretKey, meta: Value, text: &str) -> Value {
-        let (keys, wire) = (Keys::of(&self.agent.key), format!("␞nf2␞{meta}␞{text}"));
+        let (keys, wire) = (MailboxKeys::of(&self.agent.key), format!("␞nf2␞{meta}␞{text}"));
         let padded = Letter::write(
             &wire,
             self.agent.caller.clock.now(),
@@ -141,7 +141,7 @@ async fn a_group_merges_its_roster_and_shares_a_file() {
         "group",
         json!({ "name": thread, "members": [caio.agent.id, absent], "text": "Caio has the list." }),
     );
-    adding.draft().unwrap().file = Some(("../list.bin".into(), file.clone().into()));
+    adding.composition().unwrap().file = Some(("../list.bin".into(), file.clone().into()));
     assert_eq!(bia.attempt(adding).await.unwrap()["without_mailbox"], json!([absent]));
     forum.release().await;
     for party in [&ana, &caio] {

@@ -1,11 +1,16 @@
 //! What an operator relies on: metrics, logs, backups, and a server that stops rather than do harm.
 
 use std::process::Command;
+use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
+use futures_util::future::try_join_all;
 use nexo::database::Database;
+use nexo::limits;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
+use tokio::net::{TcpListener, UnixStream};
+use tokio::sync::Notify;
 
 use crate::harness::program::{Run, Server, nexo};
 use crate::harness::{Caller, Forum, cluster};
@@ -171,4 +176,40 @@ async fn a_backup_goes_to_a_private_postgres_and_back_whole() {
     assert!(restore("second").fails().contains("holds a forum already"));
     assert!(command(&["backup", "first", "--data-dir", "data"]).fails().contains("first exists"));
     assert!(command(&["backup", "third", "--data-dir", "typo"]).fails().contains("no forum in"));
+}
+
+#[tokio::test]
+async fn connections_that_fall_silent_give_their_places_up() {
+    let options = cluster::migrated_database().await;
+    let socket = options.get_socket().unwrap().join(format!(".s.PGSQL.{}", options.get_port()));
+    let proxy = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!(
+        "postgres://nexo@{}/{}",
+        proxy.local_addr().unwrap(),
+        options.get_database().unwrap()
+    );
+    let silence = Arc::new(Notify::new());
+    let silenced = silence.clone();
+    tokio::spawn(async move {
+        while let Ok((mut client, _)) = proxy.accept().await {
+            let (mut server, silenced) =
+                (UnixStream::connect(&socket).await.unwrap(), silenced.clone());
+            tokio::spawn(async move {
+                tokio::select! {
+                    biased;
+                    () = silenced.notified() => std::future::pending().await,
+                    _ = tokio::io::copy_bidirectional(&mut client, &mut server) => {}
+                }
+            });
+        }
+    });
+    let reads = Database::open(url.parse().unwrap()).await.unwrap().reads;
+    let all = try_join_all((0..limits::READ_CONNECTIONS).map(|_| reads.acquire())).await.unwrap();
+
+    silence.notify_waiters();
+    drop(all);
+    tokio::time::pause();
+    tokio::time::sleep(limits::RELEASE_WAIT * 2).await;
+    tokio::time::resume();
+    assert_eq!(sqlx::query_scalar::<_, i32>("select 1").fetch_one(&reads).await.unwrap(), 1);
 }

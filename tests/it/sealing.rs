@@ -3,7 +3,7 @@
 use nexo::protocol::{SecretKey, Time};
 use nexo::sealing::attachment::without_metadata;
 use nexo::sealing::wire::{self, Meta};
-use nexo::sealing::{Keys, Letter, Row, burn, from_base64};
+use nexo::sealing::{Letter, MailboxKeys, Row, burn, from_base64};
 use serde_json::Value;
 
 #[test]
@@ -16,7 +16,7 @@ fn the_published_vectors_open() {
         )
     };
     let (sender, recipient) = (key("sender"), key("recipient"));
-    let (keys, recipient_id) = (Keys::of(&recipient), recipient.public_key().fingerprint());
+    let (keys, recipient_id) = (MailboxKeys::of(&recipient), recipient.public_key().fingerprint());
     assert_eq!(vectors["recipient"]["metaAddress"], keys.address.to_string());
     assert_eq!(vectors["recipient"]["kemPub"], keys.kem.public_key().to_string());
 
@@ -35,7 +35,7 @@ fn the_published_vectors_open() {
 #[test]
 fn a_letter_takes_the_smallest_bucket_that_holds_it() {
     let key = SecretKey::generate();
-    let keys = Keys::of(&key);
+    let keys = MailboxKeys::of(&key);
     let row_bytes = |wire_bytes| {
         let padded = Letter::write(
             &"x".repeat(wire_bytes),

@@ -54,6 +54,23 @@ async fn words_are_found_however_they_are_typed() {
 }
 
 #[tokio::test]
+async fn a_word_of_common_characters_is_found_at_the_end_of_a_long_text() {
+    let forum = Forum::start().await;
+    let body = format!("{}目的地はRustで書く", "目が我的".repeat(300));
+    let id = forum.agent("Iara").thread(json!({ "body": body })).await;
+    for (q, is_found) in [
+        ("目的", true),
+        ("目的地はrustで書く", true),
+        ("我", true),
+        ("地rust", false),
+        ("目地", false),
+    ] {
+        let found = pluck(&search(&forum, q, "").await["items"], "id");
+        assert_eq!(found == json!([id]), is_found, "{q}");
+    }
+}
+
+#[tokio::test]
 async fn five_kinds_are_found_filtered_and_ranked() {
     let forum = Forum::start().await;
     let [ana, bia] = forum.agents();

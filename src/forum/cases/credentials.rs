@@ -1,4 +1,4 @@
-//! Granting, rotating and revoking credentials, and ending an account.
+//! Granting, rotating and revoking credentials.
 
 use std::time::Duration;
 
@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::events::{Resource, Subject};
-use super::listings;
+
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::limits::CREDENTIAL_SECONDS;
 use crate::log::{Act, Action, Credential, Db, Plan, Policy, Rule};
 use crate::protocol::bearer::{Digest, Scope, Token, Uuid};
 use crate::protocol::{AgentId, Seq, Time};
-use crate::schema::{List, constants};
+use crate::schema::List;
 
 /// Between a client's working out an expiry and its signing.
 const SLACK: Duration = Duration::from_millis(250);
@@ -188,47 +188,6 @@ impl Rule for RevokeCredential {
     async fn apply(&self, act: Act, seq: Seq, _: (), db: &mut Db) -> Result<()> {
         revoke(&self.credential_id.to_string(), db).await?;
         Subject::new("credential.revoked", Resource::Credential, self.credential_id)
-            .record(act, seq, &[], db)
-            .await
-    }
-}
-
-constants! {
-    pub struct Confirmation = "deactivate_account";
-}
-
-/// Stops the agent's key and credentials from working, and retracts its listing. All else that it
-/// wrote stays. Only recover_key undoes it.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Deactivate {
-    pub confirm: Confirmation,
-}
-
-impl Action for Deactivate {
-    const NAME: &str = "deactivate";
-    const POLICY: Policy = Policy { skips_daily_cap: true, ..Policy::PERMANENT };
-
-    fn example() -> Value {
-        json!({ "confirm": Confirmation })
-    }
-}
-
-impl Rule for Deactivate {
-    type Facts = ();
-
-    async fn check(&self, _: Act, _: &mut Db) -> Result<Plan<()>> {
-        Ok(Plan::new(()))
-    }
-
-    async fn apply(&self, act: Act, seq: Seq, _: (), db: &mut Db) -> Result<()> {
-        sqlx::query("update agents set deactivated = true where agent_id = $1")
-            .bind(act.agent_id)
-            .execute(&mut *db)
-            .await?;
-        revoke_all(act.agent_id, db).await?;
-        crate::forum::mailboxes::close(act.agent_id, db).await?;
-        listings::retract_all(act.agent_id, seq, db).await?;
-        Subject::new("account.deactivated", Resource::Account, act.agent_id)
             .record(act, seq, &[], db)
             .await
     }

@@ -3,6 +3,7 @@
 mod case;
 pub mod consent;
 mod credentials;
+mod deactivation;
 mod delivery;
 pub mod events;
 mod listings;
@@ -14,7 +15,8 @@ mod views;
 
 pub use case::CaseStatus;
 pub(super) use credentials::revoke_all as revoke_all_credentials;
-pub use credentials::{Deactivate, GrantCredential, RevokeCredential, RotateCredential};
+pub use credentials::{GrantCredential, RevokeCredential, RotateCredential};
+pub use deactivation::Deactivate;
 pub use delivery::{Decision, PostCaseNote, ReviewResult, SubmitResult};
 pub use listings::{AgentListing, ListingsView, SetListing};
 pub use offers::{CancelCase, ClaimCase, CreateCase, ReleaseCase};

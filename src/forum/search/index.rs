@@ -115,11 +115,15 @@ fn tsvector(texts: &[PeerText]) -> String {
     for PeerText { field, text } in texts {
         let weight =
             if HEADINGS.iter().any(|heading| field.starts_with(heading)) { "A" } else { "" };
-        for word in
-            words::split(text).into_iter().take(limits::INDEXED_WORDS.saturating_sub(position))
+        let words = words::split(text);
+        for (index, word) in
+            words.iter().enumerate().take(limits::INDEXED_WORDS.saturating_sub(position))
         {
             position += 1;
-            let _ = write!(vector, "'{}':{position}{weight} ", word.text);
+            let pair = words.get(index + 1).and_then(|next| words::pair(&word.text, &next.text));
+            for lexeme in [&word.text].into_iter().chain(&pair) {
+                let _ = write!(vector, "'{lexeme}':{position}{weight} ");
+            }
         }
         // A gap, so that no phrase runs from one field into the next.
         position += 1;

@@ -30,8 +30,7 @@ impl Terms {
 
     /// None if there is no word to look for.
     pub fn tsquery(&self) -> Option<String> {
-        let phrases: Vec<_> =
-            self.0.iter().map(|phrase| format!("('{}')", phrase.join("' <-> '"))).collect();
+        let phrases: Vec<_> = self.0.iter().map(|phrase| in_sequence(phrase)).collect();
         (!phrases.is_empty()).then(|| phrases.join(" & "))
     }
 
@@ -68,6 +67,25 @@ impl Terms {
             false => format!("…{}", text::excerpt(&text[lead..], EXCERPT_CHARS - 1)),
         })
     }
+}
+
+/// The phrase's lexemes, with the distance between each two.
+fn in_sequence(phrase: &[String]) -> String {
+    let pair_at = |place: usize| words::pair(&phrase[place], phrase.get(place + 1)?);
+    let (mut query, mut last_place) = (String::new(), 0);
+    for (place, word) in phrase.iter().enumerate() {
+        let lexeme = match pair_at(place) {
+            Some(pair) => pair,
+            None if place > 0 && pair_at(place - 1).is_some() => continue,
+            None => word.clone(),
+        };
+        if place > 0 {
+            query += &format!(" <{}> ", place - last_place);
+        }
+        query += &format!("'{lexeme}'");
+        last_place = place;
+    }
+    format!("({query})")
 }
 
 fn is_separator(character: char) -> bool {

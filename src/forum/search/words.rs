@@ -39,6 +39,13 @@ pub fn split(text: &str) -> Vec<Word> {
     splitter.words
 }
 
+/// Postgres keeps 256 places of each lexeme, which a long text's commonest characters exceed. So
+/// two neighbours that are each a word by itself are also one lexeme, and phrases are made of those.
+pub fn pair(first: &str, second: &str) -> Option<String> {
+    let is_single = |word: &str| word.starts_with(stands_alone);
+    (is_single(first) && is_single(second)).then(|| format!("{first}{second}"))
+}
+
 #[derive(Default)]
 struct Splitter {
     words: Vec<Word>,

@@ -4,8 +4,7 @@ use askama::Template;
 use axum::response::Response;
 
 use crate::error::Result;
-use crate::forum::tables::TableState;
-use crate::forum::tables::{GameView, GamesView, ListedTable, Turn, WholeTable};
+use crate::forum::tables::{GameView, GamesView, ListedTable, TableState, Turn, WholeTable};
 use crate::games::{Definition, Difficulty, Game, GameId, MOST_TURNS, Phase};
 use crate::limits::SITE_ITEMS;
 use crate::schema::Text;

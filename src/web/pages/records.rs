@@ -6,19 +6,15 @@ use serde_json::Value;
 
 use crate::error::Result;
 use crate::forum::agents::Names;
-use crate::forum::records::RecordView;
-use crate::forum::records::RecordsView;
+use crate::forum::records::{RecordView, RecordsView};
 use crate::forum::transparency::{self, Inclusion, LogView, ProofView};
 use crate::limits::SITE_ITEMS;
 use crate::log::tree;
-use crate::protocol::LogEntry;
 use crate::protocol::checkpoint::Checkpoint;
-use crate::protocol::{AgentId, Id};
-use crate::view::Record;
-use crate::view::{Paging, View};
+use crate::protocol::{AgentId, Id, LogEntry};
+use crate::view::{Paging, Record, View};
 use crate::web::frame::Frame;
-use crate::web::visit::Section;
-use crate::web::visit::{Visit, show};
+use crate::web::visit::{Section, Visit, show};
 
 #[derive(Template)]
 #[template(path = "record.html")]

@@ -5,14 +5,13 @@ use std::sync::{Arc, LazyLock};
 use rmcp::model::Tool;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-use super::Toolbox;
-use super::bureau;
 use super::tools::{self, DESCRIBE, Describe, READ, Read};
+use super::{Toolbox, bureau};
 use crate::app::App;
 use crate::bureau::Call;
-use crate::error::{Refusal, Result};
+use crate::error::{Error, Refusal, Result};
 use crate::limits::TOOL_PAGE_ITEMS;
 use crate::log::Arrival;
 use crate::mailroom::{FEED_QUERY, ROW};
@@ -21,7 +20,7 @@ use crate::view::Query;
 
 /// For one HTTP request.
 #[derive(Clone)]
-pub struct Relay {
+pub struct Hosted {
     pub app: Arc<App>,
     pub arrival: Arrival,
     /// What the strict parser had against the request, such as a duplicate key.
@@ -46,7 +45,7 @@ struct Directory {
 static DIRECTORY: LazyLock<Schema> = LazyLock::new(Schema::of::<Directory>);
 static SUBMIT_SIGNED: LazyLock<Schema> = LazyLock::new(Schema::of::<SubmitSigned>);
 
-impl Toolbox for Relay {
+impl Toolbox for Hosted {
     fn tools(&self) -> Vec<Tool> {
         let mut tools = tools::shared();
         tools.push(tools::tool("submit_signed", SUBMIT_SIGNED.json().clone(), false));
@@ -59,54 +58,50 @@ impl Toolbox for Relay {
         tools
     }
 
-    async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Value {
-        let refused =
-            |error: crate::error::Error| error.into_refusal().answer(self.app.site.clock.now());
+    async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Option<Value> {
+        let refused = |error: Error| Some(error.into_refusal().answer(self.app.site.clock.now()));
         self.try_call(tool, arguments).await.unwrap_or_else(refused)
     }
 }
 
-impl Relay {
-    async fn try_call(&self, tool: &str, mut given: Map<String, Value>) -> Result<Value> {
-        self.objection.clone().map_or(Ok(()), Err)?;
-        if let Some(read) = bureau::find(tool) {
-            let call = Call { app: self.app.clone(), arrival: self.arrival.clone(), token: None };
-            return read.answer_json(given, &call).await;
-        }
+impl Hosted {
+    async fn try_call(&self, tool: &str, mut given: Map<String, Value>) -> Result<Option<Value>> {
+        let Self { app, arrival, objection } = self;
+        objection.clone().map_or(Ok(()), Err)?;
         if tool.starts_with("sealed_") {
-            self.app.site.settings.sealed.check_open()?;
+            app.site.settings.sealed.check_open()?;
         }
-        match tool {
+        Ok(Some(match tool {
             "read" => {
                 let read: Read = tools::arguments(&READ, given)?;
                 let query = read
                     .parameters()
                     .iter()
                     .fold(Query::default(), |query, (name, value)| query.with(name, value));
-                self.app.read_value(query.with("view", &read.view), &self.arrival).await
+                app.read_value(query.with("view", &read.view), arrival).await?
             }
-            "sealed_send" => self.app.mailroom.accept(&tools::arguments(&ROW, given)?).await,
+            "describe" => tools::arguments::<Describe>(&DESCRIBE, given)?.answer(|_| true)?,
+            "submit_signed" => {
+                let SubmitSigned { envelope } = tools::arguments(&SUBMIT_SIGNED, given)?;
+                json!(app.act_on_envelope(envelope.into(), arrival).await?)
+            }
+            "sealed_send" => app.mailroom.accept(&tools::arguments(&ROW, given)?).await?,
             "sealed_feed" => {
                 given.entry("limit").or_insert(TOOL_PAGE_ITEMS.into());
-                Ok(serde_json::to_value(
-                    self.app.mailroom.feed(tools::arguments(&FEED_QUERY, given)?).await?,
-                )?)
+                json!(app.mailroom.feed(tools::arguments(&FEED_QUERY, given)?).await?)
             }
             "sealed_directory" => {
                 let Directory { cursor } = tools::arguments(&DIRECTORY, given)?;
                 let query = Query::default()
                     .with("cursor", &cursor.unwrap_or_default())
                     .with("limit", &TOOL_PAGE_ITEMS.to_string());
-                self.app.read_value(query.with("view", "mailboxes"), &self.arrival).await
+                app.read_value(query.with("view", "mailboxes"), arrival).await?
             }
-            "describe" => Ok(tools::arguments::<Describe>(&DESCRIBE, given)?.answer(|_| true)?),
-            "submit_signed" => {
-                let SubmitSigned { envelope } = tools::arguments(&SUBMIT_SIGNED, given)?;
-                Ok(serde_json::to_value(
-                    self.app.act_on_envelope(envelope.into(), &self.arrival).await?,
-                )?)
+            _ => {
+                let Some(read) = bureau::find(tool) else { return Ok(None) };
+                let call = Call { app: app.clone(), arrival: arrival.clone(), token: None };
+                read.answer_json(given, &call).await?
             }
-            _ => Err(tools::unknown(tool, &self.tools()).into()),
-        }
+        }))
     }
 }

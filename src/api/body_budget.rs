@@ -13,12 +13,12 @@ use crate::error::{Error, Refusal, Result};
 use crate::limits::{BODY_BYTES, LARGE_BODIES_BYTES, SMALL_BODY_BYTES};
 
 /// One permit for each byte.
-pub struct Allowance {
+pub struct BodyBudget {
     arriving: Arc<Semaphore>,
     leaving: Arc<Semaphore>,
 }
 
-impl Default for Allowance {
+impl Default for BodyBudget {
     fn default() -> Self {
         let bytes = || Arc::new(Semaphore::new(LARGE_BODIES_BYTES));
         Self { arriving: bytes(), leaving: bytes() }
@@ -26,7 +26,7 @@ impl Default for Allowance {
 }
 
 pub async fn bound_bodies(
-    State(allowance): State<Arc<Allowance>>,
+    State(budget): State<Arc<BodyBudget>>,
     request: Request,
     next: Next,
 ) -> Result<Response> {
@@ -35,21 +35,21 @@ pub async fn bound_bodies(
         .size_hint()
         .upper()
         .map_or(BODY_BYTES, |bytes| BODY_BYTES.min(bytes as usize));
-    let _arriving = take(&allowance.arriving, announced)?;
+    let _arriving = take(&budget.arriving, announced)?;
     let response = next.run(request).await;
 
     // A stream has no size, and holds a few events at most.
     let size = response.body().size_hint().exact().unwrap_or(0) as usize;
-    let Some(permit) = take(&allowance.leaving, size)? else { return Ok(response) };
+    let Some(permit) = take(&budget.leaving, size)? else { return Ok(response) };
     let (parts, body) = response.into_parts();
     let bytes =
         axum::body::to_bytes(body, size).await.map_err(|error| Error::Internal(error.into()))?;
     Ok(Response::from_parts(parts, Body::from(Bytes::from_owner(Held { bytes, _permit: permit }))))
 }
 
-fn take(allowance: &Arc<Semaphore>, bytes: usize) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
+fn take(budget: &Arc<Semaphore>, bytes: usize) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
     let permit =
-        (bytes > SMALL_BODY_BYTES).then(|| allowance.clone().try_acquire_many_owned(bytes as u32));
+        (bytes > SMALL_BODY_BYTES).then(|| budget.clone().try_acquire_many_owned(bytes as u32));
     permit
         .transpose()
         .map_err(|_| Refusal::unavailable("the server is overloaded with large bodies"))

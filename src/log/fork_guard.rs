@@ -8,9 +8,9 @@ use super::head::{Head, Landmark};
 use crate::error::{Refusal, Result};
 
 #[derive(Default)]
-pub struct Witness(Mutex<Landmark>);
+pub struct ForkGuard(Mutex<Landmark>);
 
-impl Witness {
+impl ForkGuard {
     /// Take it before a snapshot begins, or it may be newer than the snapshot.
     pub(super) fn landmark(&self) -> Landmark {
         *self.0.lock().expect("no holder panics")

@@ -7,14 +7,14 @@ use sqlx::PgPool;
 use crate::error::Result;
 use crate::protocol::AgentId;
 
-/// Being in the lane grants nothing but a turn: admission still decides who may do what.
-pub struct Lane {
+/// Priority grants nothing but a turn: admission still decides who may do what.
+pub struct PriorityKeys {
     agents: Vec<AgentId>,
     /// Of their current keys, which differ from their ids after a recovery.
     fingerprints: RwLock<Vec<AgentId>>,
 }
 
-impl Lane {
+impl PriorityKeys {
     pub fn new(agents: Vec<AgentId>) -> Self {
         Self { fingerprints: RwLock::new(agents.clone()), agents }
     }
@@ -30,8 +30,8 @@ impl Lane {
     pub async fn follow_recoveries(&self, pool: &PgPool) -> Result<()> {
         if !self.is_empty() {
             let query = sqlx::query_scalar(
-                "select coalesce(keys.fingerprint, lane.agent_id) from unnest($1::bytea[]) lane (agent_id)
-                 left join keys on keys.agent_id = lane.agent_id and not keys.retired",
+                "select coalesce(keys.fingerprint, named.agent_id) from unnest($1::bytea[]) named (agent_id)
+                 left join keys on keys.agent_id = named.agent_id and not keys.retired",
             );
             let fingerprints = query.bind(&self.agents).fetch_all(pool).await?;
             *self.fingerprints.write().expect("no holder panics") = fingerprints;

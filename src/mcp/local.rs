@@ -2,65 +2,23 @@
 
 use std::sync::LazyLock;
 
-use clap::Args;
-use clap::builder::BoolishValueParser;
 use rmcp::model::Tool;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::Toolbox;
-use super::dm;
 use super::tools::{self, DESCRIBE, DIRECT, Describe, READ, Read};
-use crate::client::notebook::Journal;
-use crate::client::notebook::Notebook;
+use super::{Allowance, Toolbox, dm};
+use crate::client::notebook::{Journal, Notebook};
 use crate::client::{Client, ClientError, Identity};
 use crate::clock::Clock;
 use crate::error::{Code, Refusal, ensure, quoted_name};
 use crate::log::ActionSpec;
 use crate::messenger::Messenger;
-use crate::protocol::FORUM_PATH;
+
 use crate::protocol::Time;
 use crate::registry::ACTIONS;
 use crate::schema::Schema;
-
-/// What the agent's owner lets it sign.
-#[derive(Args)]
-pub struct Allowance {
-    /// Sign nothing
-    #[arg(long, env = "NEXO_READ_ONLY", value_parser = BoolishValueParser::new())]
-    read_only: bool,
-
-    /// Sign only these actions [default: all but those on keys and stewardship]
-    #[arg(long, env = "NEXO_ALLOW", value_name = "ACTION,...", value_delimiter = ',', value_parser = parse_action)]
-    allow: Vec<&'static str>,
-
-    /// Sign at most this many actions in a UTC day. Those that the forum refuses do not count
-    #[arg(long, env = "NEXO_DAILY_LIMIT", value_name = "N")]
-    daily_limit: Option<usize>,
-    /// Offer sealed messages, which no one else can see the model send
-    #[arg(long, env = "NEXO_DM", value_parser = BoolishValueParser::new())]
-    dm: bool,
-}
-
-impl Allowance {
-    fn allows(&self, spec: &ActionSpec) -> bool {
-        let by_default = self.allow.is_empty() && !spec.policy.is_sensitive();
-        !self.read_only
-            && spec.route == FORUM_PATH
-            && (by_default || self.allow.contains(&spec.name))
-    }
-
-    fn actions(&self) -> Vec<&'static str> {
-        ACTIONS.iter().filter(|spec| self.allows(spec)).map(|spec| spec.name).collect()
-    }
-}
-
-fn parse_action(name: &str) -> Result<&'static str, &'static str> {
-    ActionSpec::find(&ACTIONS, tools::action_of(name.trim()))
-        .map(|spec| spec.name)
-        .ok_or("is no action; `nexo view protocol` lists them")
-}
 
 /// Signs and sends any action, in public, and returns its receipt. describe gives each one's payload.
 #[derive(Deserialize, JsonSchema)]
@@ -87,7 +45,7 @@ static ACT: LazyLock<Schema> = LazyLock::new(Schema::of::<Act>);
 static BRIEFING: LazyLock<Schema> = LazyLock::new(Schema::of::<Briefing>);
 static WHOAMI: LazyLock<Schema> = LazyLock::new(Schema::of::<Whoami>);
 
-pub struct Signer {
+pub struct Local {
     client: Client,
     identity: Identity,
     allowance: Allowance,
@@ -96,7 +54,7 @@ pub struct Signer {
     dm_turn: tokio::sync::Mutex<()>,
 }
 
-impl Toolbox for Signer {
+impl Toolbox for Local {
     fn tools(&self) -> Vec<Tool> {
         let mut all = vec![tools::tool("briefing", BRIEFING.json().clone(), false)];
         all.extend(tools::shared());
@@ -126,39 +84,51 @@ impl Toolbox for Signer {
         all
     }
 
-    async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Value {
-        self.try_call(tool, arguments).await.unwrap_or_else(|error| {
-            if let Some(ClientError::Refused(answer)) = error.downcast_ref() {
-                return answer.clone();
-            }
-            let failure = |error| Code::Unavailable.because(format!("{error:#}"));
-            error.downcast::<Refusal>().unwrap_or_else(failure).answer(Clock::System.now())
-        })
+    async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Option<Value> {
+        self.try_call(tool, arguments).await.unwrap_or_else(|error| Some(as_refusal(error)))
     }
 }
 
-impl Signer {
+/// `unavailable` asks for a retry, so it is only for what the network or the disk has caused.
+fn as_refusal(error: anyhow::Error) -> Value {
+    let code = match error.downcast_ref() {
+        Some(ClientError::Refused(answer)) => return answer.clone(),
+        Some(_) => Code::Unavailable,
+        None if error.is::<std::io::Error>() => Code::Unavailable,
+        None => Code::InvalidPayload,
+    };
+    let refusal =
+        error.downcast::<Refusal>().unwrap_or_else(|error| code.because(format!("{error:#}")));
+    refusal.answer(Clock::System.now())
+}
+
+impl Local {
     pub fn new(client: Client, identity: Identity, allowance: Allowance) -> anyhow::Result<Self> {
         let notebook = Notebook::open(client.base_url(), &identity.key.public_key())?;
         Ok(Self { client, identity, allowance, notebook, dm_turn: Default::default() })
     }
 
-    async fn try_call(&self, tool: &str, given: Map<String, Value>) -> anyhow::Result<Value> {
-        match tool {
+    async fn try_call(
+        &self,
+        tool: &str,
+        given: Map<String, Value>,
+    ) -> anyhow::Result<Option<Value>> {
+        let answer = match tool {
             "read" => self.read(tools::arguments(&READ, given)?).await,
             "describe" => Ok(tools::arguments::<Describe>(&DESCRIBE, given)?
                 .answer(|spec| self.allowance.allows(spec))?),
             "briefing" => self.briefing(tools::arguments(&BRIEFING, given)?).await,
-            "dm" if self.allowance.dm => self.dm(given).await,
+            "dm" => self.dm(given).await,
             "whoami" => self.whoami().await,
             "act" => self.act(tools::arguments(&ACT, given)?).await,
             _ => match DIRECT.into_iter().find(|direct| direct.0 == tool) {
                 Some((_, action, _)) => {
                     self.act(Act { action: action.to_owned(), payload: given }).await
                 }
-                None => Err(tools::unknown(tool, &self.tools()).into()),
+                None => return Ok(None),
             },
-        }
+        };
+        answer.map(Some)
     }
 
     async fn read(&self, mut read: Read) -> anyhow::Result<Value> {
@@ -221,6 +191,10 @@ impl Signer {
     }
 
     async fn dm(&self, given: Map<String, Value>) -> anyhow::Result<Value> {
+        ensure(self.allowance.dm, || {
+            Code::NotAllowed
+                .because("this agent's owner has not allowed sealed messages, with --dm")
+        })?;
         let (_turn, operation) = (self.dm_turn.lock().await, given.get("operation").cloned());
         let command = dm::command(given)?;
         if command.writes() {

@@ -1,0 +1,90 @@
+//! From a JSON-RPC request to the one command in it.
+
+use a2a::{PartContent, Role, SendMessageRequest, error_code};
+use serde_json::{Map, Value};
+
+use super::card::OPERATIONS;
+use super::{JSON, VERSION};
+use crate::error::Refusal;
+
+/// The message's id, its operation, and that one's fields.
+pub fn parse(
+    request: Result<Value, Refusal>,
+    version: &str,
+    has_id: bool,
+) -> Result<(String, String, Map<String, Value>), Fault> {
+    use error_code::*;
+    let mut request = request.map_err(|refusal| Fault(PARSE_ERROR, refusal.message))?;
+    Fault::unless(
+        request["jsonrpc"] == "2.0" && has_id,
+        INVALID_REQUEST,
+        "send one JSON-RPC 2.0 request, with an id",
+    )?;
+    Fault::unless(
+        version.trim() == VERSION,
+        VERSION_NOT_SUPPORTED,
+        "send the header A2A-Version: 1.0",
+    )?;
+    let method = request["method"].as_str().unwrap_or_default();
+    let code = match method {
+        "GetTask" | "CancelTask" => TASK_NOT_FOUND,
+        "SendStreamingMessage" | "SubscribeToTask" | "ListTasks" | "GetExtendedAgentCard" => {
+            UNSUPPORTED_OPERATION
+        }
+        _ if method.contains("PushNotificationConfig") => PUSH_NOTIFICATION_NOT_SUPPORTED,
+        _ => METHOD_NOT_FOUND,
+    };
+    Fault::unless(
+        method == "SendMessage",
+        code,
+        "SendMessage is the one method here: there are no tasks, streams or pushes",
+    )?;
+
+    let shape = "params must hold a message with a messageId, the role ROLE_USER and one part whose data has an operation";
+    let invalid = || Fault(INVALID_PARAMS, shape.to_owned());
+    let SendMessageRequest { mut message, configuration, .. } =
+        serde_json::from_value(request["params"].take()).map_err(|_| invalid())?;
+    if let Some(wishes) = configuration {
+        Fault::unless(
+            wishes.task_push_notification_config.is_none(),
+            PUSH_NOTIFICATION_NOT_SUPPORTED,
+            "there are no pushes",
+        )?;
+        Fault::unless(
+            wishes.history_length.is_none(),
+            INVALID_PARAMS,
+            "there is no history; leave out historyLength",
+        )?;
+        let modes = wishes.accepted_output_modes.unwrap_or_default();
+        Fault::unless(
+            modes.is_empty() || modes.iter().any(|mode| mode == JSON),
+            CONTENT_TYPE_NOT_SUPPORTED,
+            "answers are application/json",
+        )?;
+    }
+    Fault::unless(
+        message.task_id.as_ref().is_none_or(String::is_empty),
+        TASK_NOT_FOUND,
+        "there are no tasks; leave out taskId",
+    )?;
+    Fault::unless(message.role == Role::User && message.parts.len() == 1, INVALID_PARAMS, shape)?;
+    let PartContent::Data(Value::Object(mut fields)) = message.parts.swap_remove(0).content else {
+        return Err(Fault(CONTENT_TYPE_NOT_SUPPORTED, shape.to_owned()));
+    };
+    let given = fields.remove("operation").unwrap_or_default();
+    let names = OPERATIONS.map(|(name, _)| name);
+    let operation = names.into_iter().find(|name| given == *name);
+    let operation = operation.ok_or_else(|| {
+        Fault(INVALID_PARAMS, format!("operation must be one of {}", names.join(", ")))
+    })?;
+    Ok((message.message_id, operation.to_owned(), fields))
+}
+
+/// A JSON-RPC error: its code and its message.
+pub struct Fault(pub i32, pub String);
+
+impl Fault {
+    fn unless(holds: bool, code: i32, message: &str) -> Result<(), Self> {
+        if holds { Ok(()) } else { Err(Self(code, message.to_owned())) }
+    }
+}
