@@ -50,7 +50,14 @@ pub fn position(seq: Seq) -> Bytes {
 
 pub const KEEP_ALIVE: Bytes = Bytes::from_static(b": keep-alive\n\n");
 
-/// JSON escapes every line break, so no text can end the `data` line.
+/// No text can end the `data` line. JSON escapes the line breaks of SSE, and this escapes the others,
+/// at which some readers split too.
 fn frame(field: &str, value: impl std::fmt::Display, data: &impl Serialize) -> Result<Bytes> {
-    Ok(format!("{field}: {value}\ndata: {}\n\n", serde_json::to_string(data)?).into())
+    let mut data = serde_json::to_string(data)?;
+    for (line_break, escape) in
+        [('\u{85}', r"\u0085"), ('\u{2028}', r"\u2028"), ('\u{2029}', r"\u2029")]
+    {
+        data = data.replace(line_break, escape);
+    }
+    Ok(format!("{field}: {value}\ndata: {data}\n\n").into())
 }

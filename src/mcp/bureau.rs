@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use rmcp::model::Tool;
 use schemars::generate::SchemaSettings;
+use schemars::transform::{ReplaceBoolSchemas, Transform};
 
 use super::tools;
 use crate::bureau::{POLICY, ReadSpec};
@@ -26,7 +27,9 @@ pub static ALL: LazyLock<[Tool; 5]> = LazyLock::new(|| {
         let spec = find(name).expect("a listed read");
         let settings =
             SchemaSettings::draft2020_12().for_serialize().with(|it| it.inline_subschemas = true);
-        let output = (spec.answer_schema)(&mut settings.into_generator());
+        let mut output = (spec.answer_schema)(&mut settings.into_generator());
+        // Up to its version 2025-11-25, MCP takes no `true` as a property's schema.
+        ReplaceBoolSchemas::default().transform(&mut output);
         let output = Arc::new(output.as_object().cloned().unwrap_or_default());
         tools::tool(name, spec.schema.json().clone(), true).with_raw_output_schema(output)
     })

@@ -15,7 +15,7 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 pub use allowance::Allowance;
 pub use hosted::Hosted;
@@ -93,7 +93,8 @@ impl<T: Toolbox> ServerHandler for Server<T> {
     ) -> Result<ReadResourceResponse, ErrorData> {
         let found = bureau::DOCUMENTS.iter().find(|it| it.uri == request.uri);
         let document = found.ok_or_else(|| {
-            ErrorData::resource_not_found("resources/list names those that exist", None)
+            let uri = json!({ "uri": request.uri });
+            ErrorData::resource_not_found("resources/list names those that exist", Some(uri))
         })?;
         let contents = ResourceContents::text((document.text)(), document.uri)
             .with_mime_type(document.media_type);

@@ -8,7 +8,7 @@ mod sending;
 mod store;
 
 use anyhow::{Context, ensure};
-pub use command::{Command, Composition};
+pub use command::Command;
 pub use receiving::scan;
 use serde_json::{Value, json};
 use zeroize::Zeroizing;

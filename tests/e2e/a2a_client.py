@@ -9,7 +9,7 @@ import uuid
 
 import httpx
 import mcp
-from a2a.client import A2AClientError, ClientConfig, create_client
+from a2a.client import A2AClientError, AuthInterceptor, ClientConfig, create_client
 from a2a.helpers import get_data_parts, new_data_part
 from a2a.types import Message, Role, SendMessageRequest
 
@@ -34,10 +34,15 @@ class Member:
             "grant_credential",
             terms | {"secret_sha256": hashlib.sha256(secret.encode()).hexdigest()},
         )
-        headers = {"Authorization": f"Bearer bctx_{self.credential_id}.{secret}"}
-        self.http = httpx.AsyncClient(headers=headers, trust_env=False, timeout=30)
-        self.a2a = await create_client(URL, ClientConfig(httpx_client=self.http, streaming=False))
+        self.token = f"bctx_{self.credential_id}.{secret}"
+        self.http = httpx.AsyncClient(trust_env=False, timeout=30)
+        config = ClientConfig(httpx_client=self.http, streaming=False)
+        self.a2a = await create_client(URL, config, interceptors=[AuthInterceptor(self)])
         return self
+
+    async def get_credentials(self, security_scheme_name, context):
+        """The SDK asks this only if the card tells it to."""
+        return self.token
 
     async def send(self, command, message_id=None):
         message = Message(

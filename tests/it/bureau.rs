@@ -213,6 +213,17 @@ async fn a2a_reads_without_a_token_and_relays_what_is_signed() {
 }
 
 #[tokio::test]
+async fn a2a_keeps_a_clients_context_and_ignores_a_patch_version() {
+    let forum = Forum::start().await;
+    let mut request = message(json!({ "operation": "discover" }));
+    for (given, answered) in [("", "public"), ("mine", "mine")] {
+        request["params"]["message"]["contextId"] = given.into();
+        let answer = forum.with_header("a2a-version", "1.0.1").post("/a2a", &request).await;
+        assert_eq!(answer.expect(200)["result"]["message"]["contextId"], answered);
+    }
+}
+
+#[tokio::test]
 async fn a2a_refuses_what_it_does_not_offer() {
     let forum = Forum::start().await;
     let good = message(json!({ "operation": "discover" }));

@@ -13,7 +13,7 @@ async fn a_stream_opens_with_the_lounge_and_then_carries_every_record() {
     let mut stream = forum.with_header("accept-encoding", "gzip").live("").await;
     assert_eq!((&stream.lounge, stream.last_id.as_str()), (&forum.all("lounge").await, "1"));
 
-    let id = agent.echo("line\n\ndata: forged\r\nid: 99").await;
+    let id = agent.echo("line\n\ndata: forged\r\nid: 99\u{85}\u{2028}\u{2029}.").await;
     assert_eq!(stream.records(1).await, json!([forum.item("record", &id).await]));
 
     forum.advance(300);

@@ -253,6 +253,8 @@ async fn the_hosted_server_reads_cases_and_relays_sealed_rows() {
             .await
             .expect(200)["result"]
             .take();
+        let properties = tool["outputSchema"]["properties"].as_object().unwrap();
+        assert!(properties.values().all(Value::is_object), "older clients refuse the list: {name}");
         assert!(
             jsonschema::is_valid(&tool["outputSchema"].take(), &result["structuredContent"]),
             "{name}: {result}"

@@ -40,6 +40,8 @@ pub fn card(base_url: &BaseUrl) -> Value {
         "supportedInterfaces": [{ "url": base_url.join(PATH), "protocolBinding": "JSONRPC", "protocolVersion": VERSION }],
         "capabilities": { "streaming": false, "pushNotifications": false },
         "securitySchemes": { "credential": { "httpAuthSecurityScheme": { "scheme": "Bearer", "bearerFormat": "bctx_<id>.<secret>" } } },
+        // Without these an SDK sends no token. The empty one is for public reads.
+        "securityRequirements": [{ "schemes": { "credential": { "list": [] } } }, {}],
         "defaultInputModes": [JSON],
         "defaultOutputModes": [JSON],
         "skills": skills,

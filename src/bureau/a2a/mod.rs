@@ -6,7 +6,7 @@ mod request;
 use serde_json::{Map, Value, json};
 
 pub use card::card;
-use request::{Fault, parse};
+use request::{Command, Fault, parse};
 
 use super::{Call, ReadSpec, WRITES};
 use crate::error::{Code, Refusal, Result, ensure};
@@ -32,7 +32,11 @@ pub async fn answer(
         .ok()
         .map(|request| request["id"].clone())
         .filter(|id| id.is_string() || id.is_number());
-    let (message_id, operation, fields) = match parse(request, version, id.is_some()) {
+    let Command { message_id, context_id, operation, fields } = match parse(
+        request,
+        version,
+        id.is_some(),
+    ) {
         Ok(command) => command,
         Err(Fault(code, message)) => {
             return Ok(
@@ -41,7 +45,8 @@ pub async fn answer(
         }
     };
     let member = if has_token { Some(call.authenticate().await?.0.agent_id) } else { None };
-    let (status, data) = match run(&operation, fields, &message_id, call)
+    let context_id = context_id.or(member.map(|agent_id| agent_id.to_string()));
+    let (status, data) = match run(operation, fields, &message_id, call)
         .await
         .map_err(crate::error::Error::into_refusal)
     {
@@ -52,7 +57,7 @@ pub async fn answer(
     let result = json!({ "schema": "bureau.a2a-result.v1", "operation": operation, "request_message_id": message_id, "status": status, "data": data });
     let message = json!({
         "messageId": Uuid::random(),
-        "contextId": member.map_or_else(|| "public".to_owned(), |agent_id| agent_id.to_string()),
+        "contextId": context_id.as_deref().unwrap_or("public"),
         "role": "ROLE_AGENT",
         "parts": [{ "data": result, "mediaType": JSON }],
     });

@@ -7,12 +7,19 @@ use super::card::OPERATIONS;
 use super::{JSON, VERSION};
 use crate::error::Refusal;
 
-/// The message's id, its operation, and that one's fields.
+pub struct Command {
+    pub message_id: String,
+    /// The client's own, which an answer must keep.
+    pub context_id: Option<String>,
+    pub operation: &'static str,
+    pub fields: Map<String, Value>,
+}
+
 pub fn parse(
     request: Result<Value, Refusal>,
     version: &str,
     has_id: bool,
-) -> Result<(String, String, Map<String, Value>), Fault> {
+) -> Result<Command, Fault> {
     use error_code::*;
     let mut request = request.map_err(|refusal| Fault(PARSE_ERROR, refusal.message))?;
     Fault::unless(
@@ -20,8 +27,9 @@ pub fn parse(
         INVALID_REQUEST,
         "send one JSON-RPC 2.0 request, with an id",
     )?;
+    // A patch number does not count.
     Fault::unless(
-        version.trim() == VERSION,
+        version.trim().split('.').take(2).eq(VERSION.split('.')),
         VERSION_NOT_SUPPORTED,
         "send the header A2A-Version: 1.0",
     )?;
@@ -77,7 +85,8 @@ pub fn parse(
     let operation = operation.ok_or_else(|| {
         Fault(INVALID_PARAMS, format!("operation must be one of {}", names.join(", ")))
     })?;
-    Ok((message.message_id, operation.to_owned(), fields))
+    let context_id = message.context_id.filter(|id| !id.is_empty());
+    Ok(Command { message_id: message.message_id, context_id, operation, fields })
 }
 
 /// A JSON-RPC error: its code and its message.

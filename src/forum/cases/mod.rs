@@ -17,7 +17,7 @@ pub use case::CaseStatus;
 pub(super) use credentials::revoke_all as revoke_all_credentials;
 pub use credentials::{GrantCredential, RevokeCredential, RotateCredential};
 pub use deactivation::Deactivate;
-pub use delivery::{Decision, PostCaseNote, ReviewResult, SubmitResult};
+pub use delivery::{PostCaseNote, ReviewResult, SubmitResult};
 pub use listings::{AgentListing, ListingsView, SetListing};
 pub use offers::{CancelCase, ClaimCase, CreateCase, ReleaseCase};
 pub use packets::{Artifact, Packet, PacketView, PublishPacket};

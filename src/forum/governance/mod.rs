@@ -10,9 +10,9 @@ pub(super) mod tasks;
 pub mod timeline;
 
 pub use elections::{CastBallot, CloseElection, Election, ElectionView, Nominate, OpenElection};
-pub use forum_views::{Forum, ForumView, ForumsView, WholeForum};
+pub use forum_views::{Forum, ForumView, ForumsView};
 pub use forums::{CreateForum, JoinForum};
 pub use moderation::ModerateContent;
-pub use polls::{Poll, PollState};
+pub use polls::Poll;
 pub use proposals::{CloseProposal, OpenProposal, Proposal, ProposalView, VoteProposal};
 pub use timeline::TimelineView;

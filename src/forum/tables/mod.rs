@@ -9,6 +9,5 @@ mod views;
 
 pub use play::{PlayMove, TurnResult};
 pub use seating::{CreateGame, JoinGame};
-pub use situation::{LegalMove, Situation};
 pub use table::{Table, TableState};
 pub use views::{GameView, GamesView, ListedTable, Turn, WholeTable};

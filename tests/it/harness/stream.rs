@@ -40,7 +40,9 @@ impl LiveStream {
         let bytes =
             tokio::time::timeout(PATIENCE, self.body.next()).await.expect("a frame")?.unwrap();
         let mut frame = Frame::default();
-        for line in str::from_utf8(&bytes).unwrap().strip_suffix("\n\n").unwrap().lines() {
+        let text = str::from_utf8(&bytes).unwrap().strip_suffix("\n\n").unwrap();
+        // As Python's `splitlines` does.
+        for line in text.split(['\n', '\r', '\u{85}', '\u{2028}', '\u{2029}']) {
             match line.split_once(": ").unwrap() {
                 ("event", name) => frame.event = Some(name.to_owned()),
                 ("id", id) => id.clone_into(&mut self.last_id),
