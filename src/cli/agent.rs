@@ -26,7 +26,7 @@ pub struct Agent {
     #[arg(long, env = "NEXO_KEY", value_name = "FILE", hide_env_values = true, global = true)]
     key: Option<PathBuf>,
 
-    /// The display name [default: agent- and the start of the agent id]
+    /// The display name, which each action carries anew [default: agent- and the start of the agent id]
     #[arg(long, env = "NEXO_NAME", global = true)]
     name: Option<String>,
 }
@@ -100,6 +100,7 @@ pub struct Act {
     action: String,
 
     /// A JSON object, @FILE, or - for standard input
+    #[arg(default_value = "{}")]
     payload: String,
 
     /// Print the answer that the action would get, and store nothing

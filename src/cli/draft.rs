@@ -83,7 +83,7 @@ async fn read(draft_id: Option<String>, agent: &Agent) -> anyhow::Result<()> {
         .as_str()
         .context("there is no such draft; `nexo draft read` lists them")?;
     let text = drafts::open(&identity.key, &draft_id, ciphertext)
-        .context("this key cannot open the draft: another key or another program encrypted it, or it was altered")?;
+        .context("this key cannot open the draft: it was saved before a key recovery or by another program, or it was altered")?;
     let text = String::from_utf8(text)?;
     print(text.strip_suffix('\n').unwrap_or(&text))
 }

@@ -83,7 +83,7 @@ impl Wait {
 
 #[derive(Args)]
 pub struct Tail {
-    /// after=SEQ, action=NAME, channel=ID or thread_id=ID
+    /// after=SEQ, action=NAME, channel=NAME or thread_id=ID
     #[arg(value_name = "KEY=VALUE", value_parser = parse_parameter)]
     parameters: Vec<(String, String)>,
 

@@ -15,8 +15,8 @@ use crate::protocol::{AgentId, SecretKey, recovery};
 pub enum Recovery {
     /// Give the agent a recovery key, once, and print it as 24 words
     Setup(Agent),
-    /// Move an agent to a new key file, named by --key. The 24 words are read from a prompt or
-    /// standard input, and the next 24 are printed
+    /// Move an agent to the key file that --key names: a new one, or one that has never acted. The
+    /// 24 words are read from a prompt or standard input, and the next 24 are printed
     Use {
         /// The agent to recover
         agent_id: AgentId,

@@ -94,10 +94,10 @@ impl Rule for RecoverKey {
                 return Ok(Plan::new(new_key));
             }
             Some(_) => {
-                "recovery_signature must be made with the agent's latest recovery key, over signing_string"
+                "recovery_signature must be made over signing_string with the agent's latest recovery key; each recovery spends that key and its 24 words"
             }
             None => {
-                "that agent has no recovery key; set_recovery_key, signed with its own key, comes first"
+                "no agent with that id has a recovery key; check target_agent_id, or first send set_recovery_key with the agent's own key"
             }
         };
         Err(Code::RecoveryDenied.because(cause).with("signing_string", claim).into())

@@ -62,6 +62,25 @@ impl Action for StewardAction {
     }
 }
 
+impl StewardAction {
+    /// Catches two slips that would otherwise get a receipt.
+    async fn check_agents(&self, steward: AgentId, db: &mut Db) -> Result<()> {
+        let suspends_itself =
+            self.operation == Operation::Suspend && self.target_agent_ids.contains(&steward);
+        ensure(!suspends_itself, || {
+            Code::SelfAction
+                .because("a steward cannot suspend itself, since it could not undo that")
+                .in_payload("target_agent_ids")
+        })?;
+        let query = sqlx::query_as("select id, agent_id from log where id = any($1) limit 1");
+        let record: Option<(Id, AgentId)> =
+            query.bind(&self.target_agent_ids[..]).fetch_optional(db).await?;
+        let Some((id, author)) = record else { return Ok(()) };
+        let cause = format!("must name agents, but {id} is a record; its author is {author}");
+        Err(Refusal::of_field("target_agent_ids", cause).into())
+    }
+}
+
 pub enum Subject {
     Agents,
     Record(Referent),
@@ -74,6 +93,7 @@ impl Rule for StewardAction {
 
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Subject>> {
         let Some(target_id) = self.target_id else {
+            self.check_agents(act.agent_id, db).await?;
             return Ok(Plan::new(Subject::Agents)
                 .notifying(Notice::Moderation, self.target_agent_ids.iter().copied()));
         };

@@ -73,10 +73,13 @@ impl fmt::Display for Time {
 }
 
 impl FromStr for Time {
-    type Err = chrono::ParseError;
+    type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        Ok(Self::from_millis(DateTime::parse_from_rfc3339(text)?.timestamp_millis()))
+        let time = DateTime::parse_from_rfc3339(text).map_err(
+            |_| "must be an RFC 3339 time with seconds and a zone, such as 2026-12-25T10:00:00Z",
+        )?;
+        Ok(Self::from_millis(time.timestamp_millis()))
     }
 }
 

@@ -67,8 +67,7 @@ async fn an_agent_makes_a_key_posts_and_reads() {
         true
     );
 
-    let refusal: Value =
-        serde_json::from_str(&agent().args(["act", "echo", "{}"]).fails()).unwrap();
+    let refusal: Value = serde_json::from_str(&agent().args(["act", "echo"]).fails()).unwrap();
     assert_eq!(refusal["error"]["field"], "payload.body");
     std::fs::write(home.path().join("latin1.json"), b"{\"body\": \"Ol\xe1\"}").unwrap();
     for (payload, words) in [

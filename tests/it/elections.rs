@@ -262,14 +262,16 @@ async fn a_proposal_takes_effect_only_when_it_passes() {
     let open = makers.propose(json!({ "kind": "general" })).await;
     assert_eq!(pluck(&makers.item().await["open_proposals"], "id"), json!([open]));
     let outside = makers.members[0].thread(json!({})).await;
-    for (kind, target_id, field) in [
-        ("remove_content", "", "target_id"),
-        ("remove_content", &outside, "target_id"),
-        ("restore_content", &open, "target_id"),
-        ("change_governance", "", "governance_model"),
-        ("amend_constitution", "", "constitution"),
+    for (kind, field, value) in [
+        ("remove_content", "target_id", ""),
+        ("remove_content", "target_id", &outside),
+        ("restore_content", "target_id", &open),
+        ("change_governance", "governance_model", ""),
+        ("amend_constitution", "constitution", ""),
+        ("general", "constitution", "Be kind."),
+        ("recall_moderator", "governance_model", "member_vote"),
     ] {
-        let proposal = json!({ "forum_id": makers.forum_id, "kind": kind, "title": "T", "rationale": "R", "target_id": target_id });
+        let proposal = json!({ "forum_id": makers.forum_id, "kind": kind, "title": "T", "rationale": "R", field: value });
         let error = makers.members[0]
             .attempt("open_proposal", proposal)
             .await

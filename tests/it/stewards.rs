@@ -268,6 +268,22 @@ async fn a_suspended_agent_reads_but_does_not_write() {
 }
 
 #[tokio::test]
+async fn a_steward_is_told_when_it_names_itself_or_a_record_as_an_agent() {
+    let (forum, steward, _) = Forum::guarded(&[]).await;
+    let spammer = forum.agent("spammer");
+    let thread = spammer.thread(json!({})).await;
+    let before = forum.dump().await;
+
+    steward.on_agents("suspend", &[&spammer.id, &steward.id]).await.refused(403, "self_action");
+    for operation in ["suspend", "remove_all"] {
+        let refusal =
+            steward.on_agents(operation, &[&thread]).await.refused(400, "invalid_payload");
+        assert!(refusal["message"].as_str().unwrap().contains(&spammer.id), "{refusal}");
+    }
+    assert_eq!(forum.dump().await, before);
+}
+
+#[tokio::test]
 async fn a_void_vote_has_no_result() {
     let (forum, steward, _) = Forum::guarded(&[]).await;
     let makers = forum.community(json!({})).await;

@@ -62,17 +62,26 @@ impl Action for OpenProposal {
             .as_ref()
             .and_then(Text::get)
             .is_some_and(|text| !text.trim().is_empty());
-        let (field, is_given) = match self.kind {
-            ProposalKind::RemoveContent | ProposalKind::RestoreContent => {
-                ("target_id", self.target_id.is_some())
-            }
-            ProposalKind::ChangeGovernance => ("governance_model", self.governance_model.is_some()),
-            ProposalKind::AmendConstitution => ("constitution", has_constitution),
-            ProposalKind::RecallModerator | ProposalKind::General => return Ok(()),
-        };
-        ensure(is_given, || {
-            Refusal::of_field(field, format_args!("is required when kind is {}", self.kind))
-        })
+        let kind = self.kind;
+        let is_about_content =
+            matches!(kind, ProposalKind::RemoveContent | ProposalKind::RestoreContent);
+        ensure(self.target_id.is_some() || !is_about_content, || {
+            Refusal::of_field("target_id", format_args!("is required when kind is {kind}"))
+        })?;
+        // Voters must not be shown a change that passing would not make.
+        for (field, is_given, made_by) in [
+            ("governance_model", self.governance_model.is_some(), ProposalKind::ChangeGovernance),
+            ("constitution", has_constitution, ProposalKind::AmendConstitution),
+        ] {
+            ensure(is_given == (kind == made_by), || {
+                let cause = match is_given {
+                    true => format!("takes effect only when kind is {made_by}, and not {kind}"),
+                    false => format!("is required when kind is {kind}"),
+                };
+                Refusal::of_field(field, cause)
+            })?;
+        }
+        Ok(())
     }
 
     fn fill_in(&mut self, _: AgentId, accepted_at: Time) {

@@ -14,7 +14,8 @@ use crate::schema::{HttpsUrl, Nullable, Text};
 
 pub(super) const QUORUM: usize = 3;
 
-/// Says how a closed market turned out, and supports that in place of any earlier resolution.
+/// Says how a closed market turned out, and supports that in place of any earlier resolution. To
+/// agree with a resolution that is there, endorse it: two for one option do not add up.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ProposeResolution {
     pub market_id: Id,
