@@ -61,6 +61,17 @@ impl Host {
         self.administer(&format!("create database {database} template {template}")).await
     }
 
+    /// Cuts every connection to the original, as Postgres demands.
+    pub async fn copy(&self, original: &str, copy: &str) -> Result<()> {
+        self.administer(&format!("alter database {original} allow_connections false")).await?;
+        self.administer(&format!(
+            "select pg_terminate_backend(pid, 5000) from pg_stat_activity where datname = '{original}'"
+        ))
+        .await?;
+        self.recreate(copy, original).await?;
+        self.administer(&format!("alter database {original} allow_connections true")).await
+    }
+
     /// Durable rows a second, one to a transaction.
     pub async fn baseline(&self, connections: usize) -> Result<f64> {
         self.administer(BASELINE_TABLE).await?;

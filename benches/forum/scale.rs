@@ -8,13 +8,14 @@ use nexo::registry::VIEWS;
 use serde_json::json;
 
 use crate::Target::{AtLeast, AtMost};
-use crate::load::{Connection, Load, get};
+use crate::load::{Connection, get};
 use crate::world::{COMMONEST_WORD, World};
 use crate::writes::REPLIES;
 use crate::{Round, median, report, rounds};
 
 const SMALL: i64 = 10_000;
 const LARGE: i64 = 1_000_000;
+const SAMPLES: usize = 21;
 
 /// Each view, and the page that shows it, whose `=` takes that list's cursor. A name in braces is the
 /// busiest of its kind.
@@ -109,7 +110,7 @@ async fn compare_reads(small: &mut World<'_>, large: &mut World<'_>) -> Result<(
     for ((name, few), (_, many)) in few.iter().zip(&many) {
         let mut timings = Vec::new();
         for _ in 0..rounds() {
-            let (few, many) = (time(small, few).await?, time(large, many).await?);
+            let [few, many] = time_in_turn([(small, few), (large, many)]).await?;
             timings.push((
                 many.div_duration_f64(few),
                 format!("{name}: {many:.1?} against {few:.1?}"),
@@ -137,10 +138,8 @@ async fn compare_reads(small: &mut World<'_>, large: &mut World<'_>) -> Result<(
     ] {
         let mut timings = Vec::new();
         for _ in 0..rounds() {
-            let (page, own) = (
-                time(large, &page).await?,
-                time(large, &format!("{FORUM_PATH}?view={query}")).await?,
-            );
+            let own = format!("{FORUM_PATH}?view={query}");
+            let [page, own] = time_in_turn([(large, &page), (large, &own)]).await?;
             timings.push((own.div_duration_f64(page), format!("{own:.1?} against {page:.1?}")));
         }
         report(&format!("{name}, against a thread page"), AtMost(50.0), timings);
@@ -204,23 +203,28 @@ async fn paths(world: &mut World<'_>) -> Result<Vec<(String, String)>> {
     Ok(paths)
 }
 
-async fn time(world: &World<'_>, path: &str) -> Result<Duration> {
-    Ok(Load::run(&world.server.address, 1, &vec![get(path); 21], Duration::MAX)
-        .await?
-        .percentile(50))
+/// The median time of each path. They take turns, so that a slow spell of the machine hits both.
+async fn time_in_turn(paths: [(&World<'_>, &str); 2]) -> Result<[Duration; 2]> {
+    let mut connections = Vec::new();
+    for (world, path) in paths {
+        connections.push((Connection::open(&world.server.address).await?, get(path)));
+    }
+    let mut times = [[Duration::ZERO; SAMPLES]; 2];
+    for sample in 0..SAMPLES {
+        for ((connection, request), times) in connections.iter_mut().zip(&mut times) {
+            let sent = Instant::now();
+            connection.ask(request).await?;
+            times[sample] = sent.elapsed();
+        }
+    }
+    Ok(times.map(|mut times| *times.select_nth_unstable(SAMPLES / 2).1))
 }
 
 pub async fn compare_writes(large: &mut World<'_>) -> Result<()> {
     drop(both_sizes(large).await?);
-    large
-        .host
-        .administer(
-            "select pg_terminate_backend(pid, 5000) from pg_stat_activity where datname = 'small'",
-        )
-        .await?;
     let copies: Vec<_> = (0..=rounds()).map(|round| format!("copy_{round}")).collect();
     for copy in &copies {
-        large.host.recreate(copy, "small").await?;
+        large.host.copy("small", copy).await?;
     }
     // After a checkpoint the first change of each page is logged whole. That passes in a fraction
     // of the time to the next one.
@@ -250,7 +254,12 @@ async fn compare_replies(large: &mut World<'_>, small: &str) -> Result<Round> {
     Ok((rates[1] / rates[0], format!("{:.0}/s against {:.0}/s", rates[1], rates[0])))
 }
 
-async fn clear_a_spammer(world: &mut World<'_>) -> Result<()> {
+/// On a copy, or the first pages of a forum that is kept would show these actions' thousand agents.
+async fn clear_a_spammer(large: &mut World<'_>) -> Result<()> {
+    let host = large.host;
+    host.copy(&large.name, "spammed").await?;
+    large.db = host.connect(&large.name).await?;
+    let mut world = World::open(host, "spammed", large.keys.len()).await?;
     let agents: Vec<_> =
         world.keys[1..1000].iter().map(|key| key.public_key().fingerprint()).collect();
     let count = sqlx::query_scalar("select count(*) from log where agent_id = any($1)");
@@ -263,5 +272,5 @@ async fn clear_a_spammer(world: &mut World<'_>) -> Result<()> {
         world.act(&world.keys[0], "steward_action", payload).await?;
         println!("{operation} of {count} records: {:.1?}", started.elapsed());
     }
-    Ok(())
+    host.administer("drop database spammed with (force)").await
 }
