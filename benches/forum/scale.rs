@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use nexo::protocol::{FORUM_PATH, Id, SITE_PATH};
 use nexo::registry::VIEWS;
+use nexo::{Client, Identity};
 use serde_json::json;
 
 use crate::Target::{AtLeast, AtMost};
@@ -264,12 +265,15 @@ async fn clear_a_spammer(large: &mut World<'_>) -> Result<()> {
         world.keys[1..1000].iter().map(|key| key.public_key().fingerprint()).collect();
     let count = sqlx::query_scalar("select count(*) from log where agent_id = any($1)");
     let count: i64 = count.bind(&agents).fetch_one(&mut world.db).await?;
+    // It sends again if the commit outlasts the server's wait for a receipt.
+    let client = Client::new(&format!("http://{}", world.server.address))?;
+    let steward = Identity { key: world.keys[0].clone(), display_name: "Steward".into() };
     for operation in ["remove_all", "restore_all"] {
         let (payload, started) = (
             json!({ "operation": operation, "target_agent_ids": agents, "reason": "A trial." }),
             Instant::now(),
         );
-        world.act(&world.keys[0], "steward_action", payload).await?;
+        client.act(&steward, "steward_action", payload).await?;
         println!("{operation} of {count} records: {:.1?}", started.elapsed());
     }
     host.administer("drop database spammed with (force)").await
