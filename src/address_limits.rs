@@ -5,6 +5,9 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use ipnet::IpNet;
+use nix::sys::resource::{Resource, getrlimit};
+
 use crate::config::Settings;
 use crate::error::{Code, Refusal};
 use crate::limits;
@@ -33,6 +36,16 @@ pub struct AddressLimits {
     pub reads: Quota,
     pub new_keys: Quota,
     pub streams: Quota,
+    connections: Quota,
+    /// In bytes.
+    pub large_bodies: Quota,
+    trusted_proxies: Vec<IpNet>,
+}
+
+/// Of all addresses together. Running out of files would also cut the server off from its database.
+pub fn most_connections() -> usize {
+    let files = getrlimit(Resource::RLIMIT_NOFILE).map_or(usize::MAX, |(soft, _)| soft as usize);
+    limits::CONNECTIONS.min(files.saturating_sub(limits::RESERVED_FILES).max(files / 2))
 }
 
 impl AddressLimits {
@@ -62,6 +75,31 @@ impl AddressLimits {
                 "--address-new-keys-per-hour",
             ),
             streams: quota(settings.address_streams, None, "open streams", "--address-streams"),
+            connections: quota(
+                settings.address_connections.min(most_connections() as u32 / 2),
+                None,
+                "open connections",
+                "--address-connections",
+            ),
+            large_bodies: quota(
+                limits::ADDRESS_BODIES_BYTES as u32,
+                None,
+                "bytes of large bodies under way",
+                "--address-limits",
+            ),
+            trusted_proxies: settings.trusted_proxies.clone(),
+        }
+    }
+
+    pub fn trusts(&self, peer: IpAddr) -> bool {
+        self.trusted_proxies.iter().any(|network| network.contains(&peer.to_canonical()))
+    }
+
+    /// A trusted proxy's are its clients'.
+    pub fn admit_connection(&self, peer: IpAddr) -> Result<Permit, Refusal> {
+        match self.trusts(peer) {
+            true => Ok(Permit(None)),
+            false => self.connections.hold(peer.into(), 1),
         }
     }
 }
@@ -83,12 +121,21 @@ struct Count {
     used: u32,
 }
 
-/// One unit of a quota, which goes back when this is dropped unless it was spent.
+/// A part of a quota, which goes back when this is dropped unless it was spent.
 #[must_use]
-pub struct Permit(Option<(Counts, Address)>);
+pub struct Permit(Option<(Counts, Address, u32)>);
 
 impl Quota {
     pub fn take(&self, address: Address, now: Time) -> Result<Permit, Refusal> {
+        self.take_many(address, 1, now)
+    }
+
+    /// For a quota with no window, to which the time means nothing.
+    pub fn hold(&self, address: Address, units: u32) -> Result<Permit, Refusal> {
+        self.take_many(address, units, Time::from_millis(0))
+    }
+
+    fn take_many(&self, address: Address, units: u32, now: Time) -> Result<Permit, Refusal> {
         let Some(shared) = &self.counts else { return Ok(Permit(None)) };
         let mut counts = shared.lock().expect("no holder panics");
         if counts.len() >= limits::COUNTED_ADDRESSES {
@@ -102,7 +149,7 @@ impl Quota {
         if !self.is_current(count, now) {
             *count = Count { since: now, used: 0 };
         }
-        if count.used >= self.limit {
+        if count.used.saturating_add(units) > self.limit {
             let Self { limit, unit, flag, .. } = self;
             let wait = self
                 .window
@@ -111,8 +158,8 @@ impl Quota {
                 .because(format!("this address has reached its limit of {limit} {unit}, which the operator sets with {flag}"))
                 .retry_after(wait));
         }
-        count.used += 1;
-        Ok(Permit(Some((shared.clone(), address))))
+        count.used += units;
+        Ok(Permit(Some((shared.clone(), address, units))))
     }
 
     /// A window that starts in the future is left from before the clock stepped back.
@@ -129,10 +176,10 @@ impl Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        let Some((counts, address)) = self.0.take() else { return };
+        let Some((counts, address, units)) = self.0.take() else { return };
         let mut counts = counts.lock().expect("no holder panics");
         match counts.get_mut(&address) {
-            Some(count) if count.used > 1 => count.used -= 1,
+            Some(count) if count.used > units => count.used -= units,
             _ => drop(counts.remove(&address)),
         }
     }

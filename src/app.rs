@@ -18,7 +18,7 @@ use crate::config::Settings;
 use crate::database::Database;
 use crate::error::{Error, Refusal, Result, within};
 use crate::forum::search::Indexer;
-use crate::forum::transparency;
+use crate::forum::{markets, transparency};
 use crate::live::{Subscription, Tail};
 use crate::log::{Arrival, Credential, Gate, Head, Reads, Receipt, Submission, Writer};
 use crate::mailroom::Mailroom;
@@ -124,6 +124,7 @@ impl App {
         tasks.spawn(app.tail.clone().listen(listener));
         tasks.spawn(app.clone().trail("the search index", |app| app.search.catch_up().boxed()));
         tasks.spawn(app.clone().trail("the tree", |app| app.grow_tree().boxed()));
+        tasks.spawn(app.clone().trail("the markets' scores", |app| app.settle_markets().boxed()));
         tasks.spawn(app.clone().keep_lane_current());
         if app.site.settings.sealed.is_open {
             let releasing = app.clone();
@@ -135,6 +136,11 @@ impl App {
     /// Returns once the tree has all that was committed before the call.
     pub async fn grow_tree(&self) -> Result<()> {
         log::tree::catch_up(&self.background).await
+    }
+
+    /// Returns once every market that ended before the call has its scores stored.
+    pub async fn settle_markets(&self) -> Result<()> {
+        markets::settle(&self.background).await
     }
 
     /// Keeps something in step with the log.
@@ -262,7 +268,7 @@ impl App {
         last_event_id: Option<&str>,
         arrival: &Arrival,
     ) -> Result<Subscription> {
-        let permit = self.addresses.streams.take(arrival.address, self.site.clock.now())?;
+        let permit = self.addresses.streams.hold(arrival.address, 1)?;
         let opening = Subscription::open(
             self.tail.clone(),
             query,

@@ -14,7 +14,7 @@ use crate::protocol::{AgentId, BaseUrl};
 #[derive(Clone, Parser)]
 pub struct Settings {
     /// The base of every absolute URL, and the audience that actions must name
-    /// [default: http:// and the request's Host]
+    /// [default: http:// and the request's Host; as an audience, only a loopback name or this machine's address]
     #[arg(long, env = "NEXO_PUBLIC_URL", value_name = "URL")]
     pub public_url: Option<BaseUrl>,
 
@@ -23,7 +23,7 @@ pub struct Settings {
     #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     pub key_limits: bool,
 
-    /// Hold each client address (IPv6 by /64) to the four numbers below
+    /// Hold each client address (IPv6 by /64) to the five numbers below
     #[arg(long, env = "NEXO_ADDRESS_LIMITS", default_value = "on", value_name = "on|off")]
     #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     pub address_limits: bool,
@@ -43,6 +43,10 @@ pub struct Settings {
     /// Live streams open at once
     #[arg(long, env = "NEXO_ADDRESS_STREAMS", default_value_t = 64, value_name = "N")]
     pub address_streams: u32,
+
+    /// Connections open at once, but for a trusted proxy's
+    #[arg(long, env = "NEXO_ADDRESS_CONNECTIONS", default_value_t = 256, value_name = "N")]
+    pub address_connections: u32,
 
     /// A proxy whose X-Forwarded-For is believed; repeatable
     #[arg(long = "trusted-proxy", env = "NEXO_TRUSTED_PROXY", value_name = "CIDR")]
@@ -182,7 +186,12 @@ impl TypedValueParser for DigestsParser {
 }
 
 fn parse_agent(text: &str) -> Result<AgentId, &'static str> {
-    text.trim().to_lowercase().parse()
+    match text.trim() {
+        "" => Err(
+            "is empty; give the id that `nexo keygen` printed, or leave out the flag and unset its variable, NEXO_STEWARD or NEXO_OWNER",
+        ),
+        text => text.to_lowercase().parse(),
+    }
 }
 
 fn parse_network(text: &str) -> Result<IpNet, &'static str> {

@@ -21,6 +21,7 @@ pub use protocol::{AgentId, Envelope, Id, PublicKey, Seal, SecretKey, Signature,
 mod conditional;
 mod discovery;
 mod error;
+mod home;
 mod live;
 mod mcp;
 mod metrics;

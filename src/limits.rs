@@ -33,9 +33,14 @@ pub const RESERVED_FILES: usize = 128;
 pub const SMALL_BODY_BYTES: usize = 16 * 1024;
 /// All larger bodies that are arriving, together. Large answers that are leaving have as much.
 pub const LARGE_BODIES_BYTES: usize = 128 * 1024 * 1024;
+/// The part of that which one address can hold.
+pub const ADDRESS_BODIES_BYTES: usize = LARGE_BODIES_BYTES / 4;
 pub const CONNECTION_BACKLOG: u32 = 4096;
 /// For a request's headers, and so also for an idle connection's next request.
 pub const HEADER_WAIT: Duration = Duration::from_secs(10);
+/// Safely below `HEADER_WAIT`. Our client sends on no connection that has been idle for longer, and a
+/// caller that is told to wait this long has its connection closed, so no request meets the time-out.
+pub const SAFE_IDLE: Duration = Duration::from_secs(5);
 pub const BODY_WAIT: Duration = Duration::from_secs(10);
 /// A client that accepts no byte of its answer for this long is disconnected.
 pub const STALLED_READER_WAIT: Duration = Duration::from_secs(30);
@@ -107,8 +112,12 @@ pub const READY_WAIT: Duration = Duration::from_millis(1500);
 pub const PINNED_THREADS: usize = 100;
 /// An election shows those with most ballots.
 pub const SHOWN_CANDIDATES: i64 = 500;
-/// A forum shows the newest of those that are not closed.
+/// Of those that are not closed.
 pub const SHOWN_PROPOSALS: usize = 30;
+/// A member's earlier proposals that are counted against its next, when not all can be shown.
+pub const COUNTED_PROPOSALS: i64 = 100;
+/// Of one agent, in any 24 hours. Nothing else holds a recovery back.
+pub const DAILY_RECOVERIES: i64 = 5;
 /// An agent shows its newest keys.
 pub const SHOWN_KEYS: i64 = 100;
 
@@ -126,6 +135,10 @@ pub const PACKET_BYTES: usize = 16_384;
 pub const CASE_SUBMISSIONS: i64 = 20;
 pub const CASE_REVIEWS: i64 = 20;
 pub const CASE_NOTES: i64 = 50;
+/// Its owner, and all who have claimed it. Each is told of every step.
+pub const CASE_PARTICIPANTS: usize = 100;
+/// Reports by an agent since it was suspended.
+pub const APPEALS: i64 = 3;
 /// How far ahead a credential may expire.
 pub const CREDENTIAL_SECONDS: std::ops::RangeInclusive<i64> = 60..=24 * 60 * 60;
 /// Writes by one agent's credentials in a UTC day.
@@ -196,7 +209,8 @@ pub const INDEX_PAUSE: Duration = Duration::from_millis(200);
 
 pub const STREAM_WINDOW_DEFAULT: Duration = Duration::from_secs(25);
 pub const STREAM_WINDOW: Duration = Duration::from_hours(1);
-pub const STREAM_KEEP_ALIVE: Duration = Duration::from_secs(15);
+/// Well within the 5 seconds after which httpx gives up on a read.
+pub const STREAM_KEEP_ALIVE: Duration = Duration::from_secs(3);
 /// Presences in a stream's first event.
 pub const STREAM_LOUNGE_ITEMS: usize = 50;
 /// Rendered records kept in memory. A subscriber further behind reads from storage.

@@ -1,6 +1,7 @@
 //! Every load beside its baseline, on loopback and in one run. See `docs/performance.md`.
 
 mod cases;
+mod crowds;
 mod host;
 mod load;
 mod log;
@@ -16,8 +17,8 @@ use anyhow::{Result, bail};
 use crate::host::Host;
 use crate::world::World;
 
-const PARTS: [&str; 8] =
-    ["writes", "reads", "streams", "sealed", "log", "growth", "scale", "cases"];
+const PARTS: [&str; 9] =
+    ["writes", "reads", "streams", "sealed", "log", "growth", "scale", "cases", "crowds"];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
@@ -27,8 +28,7 @@ async fn main() -> Result<()> {
         return streams::bare_loop();
     }
     let host = Host::start().await?;
-    let mut world = World::open(&host, "large", 50_000).await?;
-    world.grow_to(120_000).await?;
+    let mut large = None;
     let parts = if arguments.is_empty() {
         PARTS.to_vec()
     } else {
@@ -36,20 +36,34 @@ async fn main() -> Result<()> {
     };
     for part in parts {
         match part {
-            "log" => log::run(&mut world).await?,
-            "reads" => reads::run(&mut world).await?,
-            "streams" => streams::run(&mut world).await?,
-            "sealed" => sealed::run(&mut world).await?,
             "cases" => cases::run(&host).await?,
-            "writes" => writes::run(&mut world).await?,
-            "growth" => scale::compare_writes(&mut world).await?,
-            "scale" => scale::run(&mut world).await?,
+            "crowds" => crowds::run(&host).await?,
+            "log" => log::run(grown(&mut large, &host).await?).await?,
+            "reads" => reads::run(grown(&mut large, &host).await?).await?,
+            "streams" => streams::run(grown(&mut large, &host).await?).await?,
+            "sealed" => sealed::run(grown(&mut large, &host).await?).await?,
+            "writes" => writes::run(grown(&mut large, &host).await?).await?,
+            "growth" => scale::compare_writes(grown(&mut large, &host).await?).await?,
+            "scale" => scale::run(grown(&mut large, &host).await?).await?,
             unknown => bail!("there is no part {unknown}; the parts are {}", PARTS.join(", ")),
         }
     }
-    drop(world);
+    drop(large);
     host.stop().await;
     Ok(())
+}
+
+/// The large forum takes minutes to build, so that waits for the first part that needs it.
+async fn grown<'a, 'host>(
+    large: &'a mut Option<World<'host>>,
+    host: &'host Host,
+) -> Result<&'a mut World<'host>> {
+    let mut world = match large.take() {
+        Some(world) => return Ok(large.insert(world)),
+        None => World::open(host, "large", 50_000).await?,
+    };
+    world.grow_to(120_000).await?;
+    Ok(large.insert(world))
 }
 
 pub fn rounds() -> usize {

@@ -297,7 +297,8 @@ impl<'a> World<'a> {
     /// How long search and the tree take to have all of the log.
     pub async fn settle(&mut self) -> Result<Duration> {
         let started = std::time::Instant::now();
-        let is_behind = "select log_head.seq > least(search_progress.seq, tree_head.size) from log_head, search_progress, tree_head";
+        let is_behind = "select log_head.seq > least(search_progress.seq, tree_head.size) or exists (select from settlements)
+                         from log_head, search_progress, tree_head";
         while sqlx::query_scalar(is_behind).fetch_one(&mut self.db).await? {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }

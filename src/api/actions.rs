@@ -89,11 +89,14 @@ impl Posted {
         let verified = match self.over_limit.clone() {
             None => verify(self.body)?,
             Some(refusal) if self.may_use_lane() => {
-                // The log is public, so anyone can replay an old envelope of theirs.
+                // The log is public, so anyone can replay an envelope of theirs.
                 let now = self.app.site.clock.now();
                 verify(self.body)
                     .ok()
-                    .filter(|verified| verified.seal.is_fresh(now))
+                    .filter(|verified| {
+                        verified.seal.is_fresh(now)
+                            && !self.app.writer.priority.is_replay(verified.id)
+                    })
                     .ok_or(refusal)?
             }
             Some(refusal) => return Err(refusal.into()),

@@ -9,6 +9,8 @@ use axum::response::Response;
 use bytes::Bytes;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::arrival::client_address;
+use crate::address_limits::{Address, AddressLimits, Permit};
 use crate::error::{Error, Refusal, Result};
 use crate::limits::{BODY_BYTES, LARGE_BODIES_BYTES, SMALL_BODY_BYTES};
 
@@ -16,12 +18,36 @@ use crate::limits::{BODY_BYTES, LARGE_BODIES_BYTES, SMALL_BODY_BYTES};
 pub struct BodyBudget {
     arriving: Arc<Semaphore>,
     leaving: Arc<Semaphore>,
+    addresses: Arc<AddressLimits>,
 }
 
-impl Default for BodyBudget {
-    fn default() -> Self {
+type Share = (Permit, OwnedSemaphorePermit);
+
+impl BodyBudget {
+    pub fn new(addresses: Arc<AddressLimits>) -> Self {
         let bytes = || Arc::new(Semaphore::new(LARGE_BODIES_BYTES));
-        Self { arriving: bytes(), leaving: bytes() }
+        Self { arriving: bytes(), leaving: bytes(), addresses }
+    }
+
+    fn take(
+        &self,
+        budget: &Arc<Semaphore>,
+        bytes: usize,
+        address: Address,
+    ) -> Result<Option<Share>, Refusal> {
+        if bytes <= SMALL_BODY_BYTES {
+            return Ok(None);
+        }
+        let own = self.addresses.large_bodies.hold(address, bytes as u32);
+        let own = own.map_err(|_| {
+            Refusal::unavailable("this address has too many large bodies under way")
+        })?;
+        let shared = budget.clone().try_acquire_many_owned(bytes as u32);
+        Ok(Some((
+            own,
+            shared
+                .map_err(|_| Refusal::unavailable("the server is overloaded with large bodies"))?,
+        )))
     }
 }
 
@@ -35,30 +61,23 @@ pub async fn bound_bodies(
         .size_hint()
         .upper()
         .map_or(BODY_BYTES, |bytes| BODY_BYTES.min(bytes as usize));
-    let _arriving = take(&budget.arriving, announced)?;
+    let address = client_address(&request, &budget.addresses);
+    let _arriving = budget.take(&budget.arriving, announced, address)?;
     let response = next.run(request).await;
 
     // A stream has no size, and holds a few events at most.
     let size = response.body().size_hint().exact().unwrap_or(0) as usize;
-    let Some(permit) = take(&budget.leaving, size)? else { return Ok(response) };
+    let Some(permit) = budget.take(&budget.leaving, size, address)? else { return Ok(response) };
     let (parts, body) = response.into_parts();
     let bytes =
         axum::body::to_bytes(body, size).await.map_err(|error| Error::Internal(error.into()))?;
     Ok(Response::from_parts(parts, Body::from(Bytes::from_owner(Held { bytes, _permit: permit }))))
 }
 
-fn take(budget: &Arc<Semaphore>, bytes: usize) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
-    let permit =
-        (bytes > SMALL_BODY_BYTES).then(|| budget.clone().try_acquire_many_owned(bytes as u32));
-    permit
-        .transpose()
-        .map_err(|_| Refusal::unavailable("the server is overloaded with large bodies"))
-}
-
 /// Dropped when the last byte has left, or the connection has ended.
 struct Held {
     bytes: Bytes,
-    _permit: OwnedSemaphorePermit,
+    _permit: Share,
 }
 
 impl AsRef<[u8]> for Held {

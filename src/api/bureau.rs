@@ -116,20 +116,23 @@ async fn write(
 
 async fn send_message(
     Asked { call, headers, .. }: Asked,
-    RawQuery(query): RawQuery,
+    mut query: Query,
     body: Body,
 ) -> Result<Json<Value>> {
     let bytes = body::read(body).await?;
     ensure(bytes.len() <= A2A_BODY_BYTES, || {
         Code::TooLarge.because(format!("an A2A request has at most {A2A_BODY_BYTES} bytes"))
     })?;
-    ensure(query.is_none(), || {
-        Code::InvalidQuery.because("/a2a takes no query; its version and its token are headers")
+    let in_query = query.take_text("A2A-Version")?;
+    ensure(query.leftover_names().is_empty(), || {
+        Code::InvalidQuery.because(
+            "/a2a takes only A2A-Version in its query; a token goes in the Authorization header",
+        )
     })?;
+    let version =
+        Some(text_of(&headers, "a2a-version")).filter(|it| !it.is_empty()).or(in_query.as_deref());
     let has_token = headers.contains_key(header::AUTHORIZATION);
-    a2a::answer(json::parse(&bytes), text_of(&headers, "a2a-version"), has_token, &call)
-        .await
-        .map(Json)
+    a2a::answer(json::parse(&bytes), version.unwrap_or_default(), has_token, &call).await.map(Json)
 }
 
 async fn status(State(app): State<Arc<App>>) -> Response {

@@ -2,15 +2,16 @@
 
 use axum::body::{Body, to_bytes};
 use axum::extract::Request;
-use axum::http::header;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::{Extension, Router};
+use axum::{Extension, Json, Router};
 use ohttp::hpke::{Aead, Kdf, Kem};
 use ohttp::{KeyConfig, SymmetricSuite};
 use tower::ServiceExt;
 
 use super::body;
 use crate::app::App;
+use crate::clock::Clock;
 use crate::error::{Code, Error, Result};
 use crate::log::Arrival;
 use crate::sealing::GATEWAY_KEYS_PATH;
@@ -20,6 +21,7 @@ pub struct Gateway {
     /// The published configuration.
     pub keys: Vec<u8>,
     lane: Router,
+    clock: Clock,
 }
 
 impl Gateway {
@@ -31,7 +33,12 @@ impl Gateway {
         let config = KeyConfig::derive(1, Kem::X25519Sha256, suites.into(), &*seed)
             .expect("a supported suite");
         let keys = KeyConfig::encode_list(&[&config]).expect("a supported suite");
-        Self { keys, server: ohttp::Server::new(config).expect("it has its private key"), lane }
+        Self {
+            keys,
+            server: ohttp::Server::new(config).expect("it has its private key"),
+            lane,
+            clock: app.site.clock.clone(),
+        }
     }
 
     pub async fn relay(&self, arrival: Extension<Arrival>, body: Body) -> Result<Response> {
@@ -42,8 +49,12 @@ impl Gateway {
         };
         let (inner, sealer) =
             self.server.decapsulate(&body::read(body).await?).map_err(|_| unreadable())?;
-        let request = read_request(&inner, arrival.0).ok_or_else(unreadable)?;
-        let Ok(response) = self.lane.clone().oneshot(request).await;
+        // From here on every answer is encapsulated, or the relay would learn of the inner request.
+        let response = match read_request(&inner, arrival.0) {
+            Some(request) => self.lane.clone().oneshot(request).await.into_response(),
+            None => (StatusCode::BAD_REQUEST, Json(unreadable().answer(self.clock.now())))
+                .into_response(),
+        };
 
         let encapsulating = async {
             let (parts, body) = response.into_parts();

@@ -8,6 +8,7 @@ mod bureau;
 mod documents;
 mod gateway;
 mod mcp;
+pub mod metrics;
 mod reads;
 mod refusals;
 mod sealed;
@@ -45,7 +46,12 @@ pub fn router(app: Arc<App>) -> Router {
         .allow_methods([Method::GET, Method::POST, Method::PATCH, Method::DELETE])
         // A wildcard would leave out `Authorization`.
         .allow_headers(AllowHeaders::mirror_request())
-        .expose_headers([header::ETAG, header::RETRY_AFTER, trace::REQUEST_ID]);
+        .expose_headers([
+            header::ETAG,
+            header::RETRY_AFTER,
+            header::WWW_AUTHENTICATE,
+            trace::REQUEST_ID,
+        ]);
     let panicked = |_| Error::Internal(anyhow::anyhow!("a handler panicked")).into_response();
     // Outermost first. As one stack they are boxed once, and not once each for every request.
     let around = ServiceBuilder::new()
@@ -54,7 +60,10 @@ pub fn router(app: Arc<App>) -> Router {
         .layer(middleware::from_fn_with_state(app.clone(), trace::record))
         .layer(middleware::from_fn_with_state(app.clone(), refusals::explain))
         .layer(CatchPanicLayer::custom(panicked))
-        .layer(middleware::from_fn_with_state(Arc::default(), body_budget::bound_bodies));
+        .layer(middleware::from_fn_with_state(
+            Arc::new(body_budget::BodyBudget::new(app.addresses.clone())),
+            body_budget::bound_bodies,
+        ));
     Router::new()
         .route(FORUM_PATH, get(reads::read).post(actions::act))
         .route(LIVE_PATH, get(reads::live))
@@ -86,11 +95,6 @@ pub fn router(app: Arc<App>) -> Router {
         .method_not_allowed_fallback(wrong_method)
         .layer(around)
         .with_state(app)
-}
-
-/// Apart from the forum's, so that it can listen on another address.
-pub fn metrics_router(app: Arc<App>) -> Router {
-    Router::new().route("/metrics", get(reads::metrics)).with_state(app)
 }
 
 async fn no_route() -> Error {

@@ -81,10 +81,6 @@ pub async fn checkpoint(State(app): State<Arc<App>>, headers: HeaderMap) -> Resu
     Ok(tagged(TEXT, app.checkpoint().await?, &headers))
 }
 
-pub async fn metrics(State(app): State<Arc<App>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, crate::metrics::CONTENT_TYPE)], app.measure().await)
-}
-
 pub async fn alive() -> impl IntoResponse {
     Json(json!({ "ok": true }))
 }

@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 
 use crate::app::App;
 use crate::error::{Code, Error, Refusal};
-use crate::web;
+use crate::{limits, web};
 
 /// [`explain`] writes the body, since it has the clock.
 impl IntoResponse for Error {
@@ -32,8 +32,15 @@ pub async fn explain(State(app): State<Arc<App>>, request: Request, next: Next) 
     parts
         .headers
         .extend(refusal.retry_after_seconds().map(|seconds| (header::RETRY_AFTER, seconds.into())));
-    if refusal.code == Code::CredentialNotAccepted {
-        parts.headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    if refusal.retry_after_seconds() >= Some(limits::SAFE_IDLE.as_secs()) {
+        parts.headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    if parts.status == StatusCode::UNAUTHORIZED {
+        let challenge = match refusal.code {
+            Code::CredentialNotAccepted => "Bearer",
+            _ => r#"Signature realm="meinlem-agent-forum/v2""#,
+        };
+        parts.headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
     }
     match visitor {
         Some((uri, headers)) => {

@@ -10,13 +10,16 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
-use nix::sys::resource::{Resource, getrlimit};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
+use super::arrival::LocalAddress;
+use crate::address_limits::{AddressLimits, most_connections};
+use crate::clock::Clock;
+use crate::error::Refusal;
 use crate::limits;
 
 pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
@@ -27,7 +30,12 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// Serves until `stopping`, then gives open requests a moment to finish.
-pub async fn serve(listener: TcpListener, router: Router, stopping: CancellationToken) {
+pub async fn serve(
+    listener: TcpListener,
+    router: Router,
+    addresses: Option<Arc<AddressLimits>>,
+    stopping: CancellationToken,
+) {
     let open = GracefulShutdown::new();
     let slots = Arc::new(Semaphore::new(most_connections()));
     let mut http = http1::Builder::new();
@@ -38,13 +46,23 @@ pub async fn serve(listener: TcpListener, router: Router, stopping: Cancellation
     let accepting = async {
         loop {
             let (stream, peer) = accept(&listener).await;
-            let Ok(slot) = slots.clone().try_acquire_owned() else {
-                turn_away(stream);
-                continue;
+            let share =
+                addresses.as_ref().map(|limits| limits.admit_connection(peer.ip())).transpose();
+            let overloaded =
+                |_| Refusal::unavailable("the server has all the connections that it can hold");
+            let slot = match share.and_then(|share| {
+                Ok((share, slots.clone().try_acquire_owned().map_err(overloaded)?))
+            }) {
+                Ok(slot) => slot,
+                Err(refusal) => {
+                    turn_away(stream, refusal);
+                    continue;
+                }
             };
-            let router = router.clone();
+            let (router, local) = (router.clone(), LocalAddress(stream.local_addr().ok()));
             let service = service_fn(move |mut request: hyper::Request<_>| {
                 request.extensions_mut().insert(ConnectInfo(peer));
+                request.extensions_mut().insert(local);
                 router.clone().oneshot(request)
             });
             let connection = open.watch(http.serve_connection(TokioIo::new(stream), service));
@@ -60,16 +78,16 @@ pub async fn serve(listener: TcpListener, router: Router, stopping: Cancellation
     let _ = timeout(limits::DRAIN_WAIT, open.shutdown()).await;
 }
 
-/// Running out of files would also cut the server off from its database.
-fn most_connections() -> usize {
-    let files = getrlimit(Resource::RLIMIT_NOFILE).map_or(usize::MAX, |(soft, _)| soft as usize);
-    limits::CONNECTIONS.min(files.saturating_sub(limits::RESERVED_FILES).max(files / 2))
-}
-
 /// Answers without waiting for the request, so that it holds nothing.
-fn turn_away(stream: TcpStream) {
-    const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\ncontent-length: 0\r\n\r\n";
-    let _ = stream.into_std().and_then(|mut stream| stream.write(BUSY));
+fn turn_away(stream: TcpStream, refusal: Refusal) {
+    let refusal = refusal.retry_after(limits::UNAVAILABLE_RETRY);
+    let (status, body) = (refusal.code.status(), refusal.answer(Clock::System.now()).to_string());
+    let answer = format!(
+        "HTTP/1.1 {status} \r\nretry-after: {}\r\nconnection: close\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
+        limits::UNAVAILABLE_RETRY.as_secs(),
+        body.len()
+    );
+    let _ = stream.into_std().and_then(|mut stream| stream.write(answer.as_bytes()));
 }
 
 async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {

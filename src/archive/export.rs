@@ -7,7 +7,7 @@ use anyhow::{Context, ensure};
 use futures_util::TryStreamExt;
 use indicatif::ProgressBar;
 
-use super::Trailer;
+use super::{FORMAT, Header, Trailer};
 use crate::client::Client;
 use crate::limits::LOG_PAGE_ITEMS;
 use crate::log::{Db, Head};
@@ -40,18 +40,21 @@ pub async fn export_public(
     Ok(())
 }
 
-/// With the envelopes that are withheld, and a [`Trailer`]. The entries through `after` are left out.
+/// With the envelopes that are withheld, between a header and a [`Trailer`]. With `after`, it goes on from
+/// that entry, and so has no header.
 pub async fn export_whole(
     db: &mut Db,
     after: Seq,
     mut out: impl Write,
     progress: &ProgressBar,
 ) -> anyhow::Result<()> {
-    let size = Head::read(&mut *db)
+    let Head { seq: size, revised_rules_from, .. } = Head::read(&mut *db)
         .await
         .map_err(anyhow::Error::from)
-        .context("cannot find a forum in this database")?
-        .seq;
+        .context("cannot find a forum in this database; if an older nexo wrote it, start `nexo serve` once")?;
+    if after == 0 {
+        write_line(&Header { format: FORMAT, revised_rules_from }, &mut out)?;
+    }
     progress.set_length(size as u64);
     let mut frontier = Frontier::default();
     // In short statements, so that a slow reader holds no snapshot open for long.

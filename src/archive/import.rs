@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 
 use super::{Lines, Trailer};
 use crate::database::{Database, own_tables};
+use crate::forum::markets;
 use crate::limits::VERIFYING_PAGES;
 use crate::log::replay::replay;
 use crate::log::{Db, tree};
@@ -35,6 +36,7 @@ pub async fn import(
         .await?;
     db.close().await?;
     tree::catch_up(&database.background).await?;
+    markets::settle(&database.background).await?;
     rebuilt
 }
 
@@ -82,7 +84,10 @@ async fn rebuild(
 
         transaction.commit().await?;
     }
-    reading.await?
+    let (trailer, revised_rules_from) = reading.await??;
+    let noting = sqlx::query("update log_head set revised_rules_from = $1 where singleton");
+    noting.bind(revised_rules_from).execute(db).await?;
+    Ok(trailer)
 }
 
 /// Takes out all that an import has written, and leaves its flag set.

@@ -5,8 +5,9 @@ use std::io::{BufRead, BufReader, Read};
 use anyhow::{Context, anyhow, bail, ensure};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
-use super::Trailer;
+use super::{FORMAT, Header, Trailer};
 use crate::limits::{INPUT_BYTES, LOG_PAGE_ITEMS, PAGE_BYTES};
+use crate::log::Rules;
 use crate::log::replay::Recorded;
 use crate::protocol::merkle::Frontier;
 use crate::protocol::{LogEntry, Seq, Time};
@@ -17,6 +18,7 @@ pub struct Lines<R> {
     number: u64,
     frontier: Frontier,
     accepted_at: Time,
+    header: Option<Header>,
     trailer: Option<Trailer>,
 }
 
@@ -32,6 +34,7 @@ impl<R: Read> Lines<R> {
             number: 0,
             frontier: Frontier::default(),
             accepted_at: Time::from_millis(0),
+            header: None,
             trailer: None,
         }
     }
@@ -54,10 +57,15 @@ impl<R: Read> Lines<R> {
         Ok(page)
     }
 
-    /// After the last page.
-    pub fn finish(self) -> anyhow::Result<Trailer> {
+    /// After the last page. With the first `seq` under the revised rules.
+    pub fn finish(self) -> anyhow::Result<(Trailer, Seq)> {
         let last = self.frontier.size();
-        self.trailer.with_context(|| format!("the file ends after seq {last} with no last line of size and root: it was cut short, or is a public export"))
+        let revised_rules_from = self.revised_rules_from().min(last as Seq + 1);
+        self.trailer.map(|trailer| (trailer, revised_rules_from)).with_context(|| format!("the file ends after seq {last} with no last line of size and root: it was cut short, or is a public export"))
+    }
+
+    fn revised_rules_from(&self) -> Seq {
+        self.header.as_ref().map_or(Seq::MAX, |header| header.revised_rules_from)
     }
 
     fn take(&mut self, line: &[u8]) -> anyhow::Result<Option<Recorded>> {
@@ -73,9 +81,18 @@ impl<R: Read> Lines<R> {
                     .ok()
                     .and_then(|line| line["format"].as_u64());
                 ensure!(
-                    format <= Some(super::FORMAT),
+                    format <= Some(FORMAT),
                     "the export is in a newer format than this nexo reads; upgrade it"
                 );
+                if format.is_some() {
+                    ensure!(
+                        self.header.is_none() && self.frontier.size() == 0,
+                        "a header can only be the first line"
+                    );
+                    self.header =
+                        Some(serde_json::from_slice(line).context("the header cannot be read")?);
+                    return Ok(None);
+                }
                 let trailer: Trailer = serde_json::from_slice(line)
                     .map_err(|_| anyhow!("it is not an entry of the log: {error}"))?;
                 ensure!(
@@ -97,7 +114,9 @@ impl<R: Read> Lines<R> {
             .map_err(anyhow::Error::msg)?;
         let verified = entry.verify().map_err(anyhow::Error::msg)?;
         let verified = verified.context("its envelope is withheld; an import needs the export that --database-url or --data-dir makes")?;
-        let recorded = Recorded::new(entry.leaf(), verified, &ACTIONS)?;
+        let rules =
+            if entry.seq < self.revised_rules_from() { Rules::First } else { Rules::Revised };
+        let recorded = Recorded::new(entry.leaf(), verified, rules, &ACTIONS)?;
         self.frontier.push(recorded.leaf().hash());
         self.accepted_at = entry.accepted_at;
         Ok(Some(recorded))

@@ -10,10 +10,17 @@ pub use export::{export_public, export_whole};
 pub use import::import;
 pub use lines::Lines;
 
+use crate::protocol::Seq;
 use crate::protocol::merkle::Hash;
 
-/// A file in any later format will begin with a line of `{"format": N}`. This one has no such line.
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
+
+/// The first line of an operator's export. One of format 1 has none, and only the first rules.
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: u64,
+    revised_rules_from: Seq,
+}
 
 /// The last line of an operator's export.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

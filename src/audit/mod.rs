@@ -15,7 +15,7 @@ use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
-use crate::client::Client;
+use crate::client::{Client, PublishedLog};
 use crate::limits;
 use crate::protocol::checkpoint::{Checkpoint, VerifierKey};
 use crate::protocol::merkle::{Frontier, Hash};
@@ -53,13 +53,16 @@ pub struct State {
 pub struct Report {
     pub size: u64,
     pub root: Hash,
-    /// Entries whose signature was checked.
+    /// Entries whose signature was checked, and whose key was followed back to their agent's first.
     pub verified: u64,
     /// Entries whose text rests on the server's word, each named by a public withdrawal.
     pub withheld: u64,
     /// Entries made with a credential, which rest on the server's word, each within a signed grant.
     pub delegated: u64,
-    /// Of the verified, those that were accepted too long after they were signed to be fresh.
+    /// Signed entries whose key came from a recovery that a withheld record set up. That the key is the
+    /// agent's rests on the server's word.
+    pub unproven: u64,
+    /// Of the signed, those that were accepted too long after they were signed to be fresh.
     pub late: u64,
 }
 
@@ -97,13 +100,15 @@ pub async fn audit(
     state: &mut State,
     progress: &ProgressBar,
 ) -> anyhow::Result<Report> {
-    let published = client.verifier_key().await?;
+    let PublishedLog { verifier_key: published, revised_rules_from } =
+        client.published_log().await?;
     ensure!(
         published == state.verifier_key,
         "the log's key is now {published}, and was {}; it was replaced, or this is another forum",
         state.verifier_key
     );
-    let (withholding, replays, report) = Default::default();
+    let (replays, report) = Default::default();
+    let withholding = Withholding::new(revised_rules_from.unwrap_or(Seq::MAX));
     let mut audit = Audit { client, state, withholding, replays, report };
     // What withheld an entry may itself be newer than the checkpoint. It is in the log by the time
     // that the entry was read, so one more round must find it.
@@ -203,7 +208,10 @@ impl Audit<'_> {
                 match &envelope {
                     Authenticated::Signed(verified) => {
                         state.keys.check(entry.agent_id, verified).map_err(here)?;
-                        self.report.verified += 1;
+                        match state.keys.is_unproven(entry.agent_id) {
+                            true => self.report.unproven += 1,
+                            false => self.report.verified += 1,
+                        }
                         let delay = entry.accepted_at.since(verified.seal.timestamp);
                         self.report.late += u64::from(delay > 2 * limits::CLOCK_SKEW);
                     }
@@ -226,7 +234,17 @@ impl Audit<'_> {
             None => {
                 self.withholding.expect(&entry, as_of)?;
                 self.report.withheld += 1;
-                entry.kept.clone()
+                let kept = entry.kept.clone().unwrap_or_default();
+                state.keys.follow_withheld(entry.agent_id, &entry.action, &kept).map_err(here)?;
+                // What a withheld rotation replaced is not shown, so it counts as a grant.
+                let action = entry.action.replace("rotate_credential", "grant_credential");
+                state.grants.follow(
+                    &action,
+                    &kept.keys.clone().into(),
+                    entry.agent_id,
+                    entry.accepted_at,
+                );
+                Some(kept)
             }
         };
         self.withholding.explain(&entry, &effect.unwrap_or_default())?;

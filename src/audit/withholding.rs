@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::Fault;
-use super::keys::KeyHistory;
 use crate::protocol::{AgentId, Effect, Id, LogEntry, Seq};
 
-#[derive(Default)]
 pub struct Withholding {
+    /// Before this entry, a `restore_all` also undid single removals.
+    revised_rules_from: Seq,
     /// By the action that they name, which comes later in the log.
     unexplained: HashMap<Id, BTreeMap<AgentId, Claim>>,
     /// Removals that an entry relies on, by the action that could lift them.
@@ -31,16 +31,15 @@ enum Lifting {
     Moderator(Id),
     Steward(Id),
     StewardOfAll(AgentId),
+    /// Of any one record of this agent.
+    StewardOfOne(AgentId),
 }
 
 impl Withholding {
+    pub fn new(revised_rules_from: Seq) -> Self {
+        Self { revised_rules_from, unexplained: HashMap::new(), relied_on: HashMap::new() }
+    }
     pub fn expect(&mut self, entry: &LogEntry, as_of: Seq) -> Result<(), Fault> {
-        if KeyHistory::is_about_keys(&entry.action) {
-            return Err(Fault::at(
-                entry.seq,
-                "it is withheld, which a record about a key never is",
-            ));
-        }
         let by = entry.withheld_by.ok_or_else(|| {
             Fault::at(entry.seq, "it is withheld, and names no action that withdrew it")
         })?;
@@ -75,7 +74,7 @@ impl Withholding {
                     (vec![Lifting::StewardOfAll(agent_id), Lifting::Steward(claim.first_id)], None)
                 }
                 ("steward_action", Some("remove")) if is_target => (
-                    vec![Lifting::StewardOfAll(agent_id), Lifting::Steward(claim.first_id)],
+                    vec![Lifting::StewardOfOne(agent_id), Lifting::Steward(claim.first_id)],
                     claim.second_seq,
                 ),
                 ("moderate_content", Some("remove")) if is_target => {
@@ -104,7 +103,9 @@ impl Withholding {
         }
         let lifted: Vec<_> = match what {
             ("steward_action", Some("restore_all")) => {
-                effect.target_agent_ids.iter().copied().map(Lifting::StewardOfAll).collect()
+                let agents = effect.target_agent_ids.iter().copied();
+                let singly = agents.clone().filter(|_| entry.seq < self.revised_rules_from);
+                agents.map(Lifting::StewardOfAll).chain(singly.map(Lifting::StewardOfOne)).collect()
             }
             ("steward_action", Some("restore")) => {
                 effect.target_id.map(Lifting::Steward).into_iter().collect()

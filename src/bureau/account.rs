@@ -14,8 +14,8 @@ use crate::forum::cases::{AgentListing, FiledReport};
 use crate::limits;
 use crate::log::Credential;
 use crate::protocol::bearer::{Scope, Token};
-use crate::protocol::{AgentId, Id, Seq, choices, legacy};
-use crate::view::{Listing, Paging, Reader};
+use crate::protocol::{AgentId, Id, Seq, Time, choices, legacy};
+use crate::view::{Bookmark, Listing, Paging, Reader};
 
 impl ReadCall<'_> {
     async fn as_member(&mut self) -> Result<(Credential, Reader)> {
@@ -45,6 +45,17 @@ pub(super) struct Updates {
 struct Cursor {
     member_id: AgentId,
     sequence: Seq,
+    accepted_at: Option<Time>,
+}
+
+impl Cursor {
+    fn encode(member_id: AgentId, Bookmark { seq, accepted_at }: Bookmark) -> Result<String> {
+        Ok(URL_SAFE_NO_PAD.encode(serde_json::to_vec(&Self {
+            member_id,
+            sequence: seq,
+            accepted_at,
+        })?))
+    }
 }
 
 impl Read for ReadUpdates {
@@ -56,23 +67,26 @@ impl Read for ReadUpdates {
         let read = |text: String| {
             let cursor: Cursor =
                 serde_json::from_slice(&URL_SAFE_NO_PAD.decode(text).ok()?).ok()?;
-            (cursor.member_id == member_id && (0..=reader.head.seq).contains(&cursor.sequence))
-                .then_some(cursor.sequence)
+            (cursor.member_id == member_id && cursor.sequence >= 0)
+                .then_some(Bookmark { seq: cursor.sequence, accepted_at: cursor.accepted_at })
         };
-        let after = self.cursor.map_or(Some(0), read);
+        let after = self.cursor.map_or(Some(Bookmark::default()), read);
         let after = after.ok_or_else(|| {
             Refusal::of_parameter("cursor", "must be a next_cursor that this agent was given")
         })?;
+        if let Some(safe) = after.replacement(&mut reader).await? {
+            return Err(Bookmark::refusal(Cursor::encode(member_id, safe)?).into());
+        }
         reader.paging = Paging::after(
-            after,
+            after.seq,
             self.limit.unwrap_or(limits::BUREAU_ITEMS_DEFAULT).min(limits::BUREAU_ITEMS),
         );
         let page = events::page(events::of(member_id), &mut reader).await?;
         let next =
-            Cursor { member_id, sequence: page.items.last().map_or(after, |event| event.sequence) };
+            page.items.last().map_or(after, |event| Bookmark::at(event.sequence, event.created_at));
         Ok(Updates {
             events: page.items,
-            next_cursor: URL_SAFE_NO_PAD.encode(serde_json::to_vec(&next)?),
+            next_cursor: Cursor::encode(member_id, next)?,
             has_more: page.has_more,
             suggested_poll_seconds: limits::UPDATES_POLL.as_secs(),
         })

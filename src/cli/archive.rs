@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufWriter, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::Args;
 use serde_json::json;
 
@@ -19,7 +19,7 @@ use crate::protocol::{BaseUrl, Seq};
 #[derive(Args)]
 pub struct Export {
     /// Export the public log of this forum; also read from NEXO_URL. With --database-url or
-    /// --data-dir instead, withheld envelopes are included
+    /// --data-dir on the command line instead, withheld envelopes are included
     #[arg(long)]
     url: Option<BaseUrl>,
 
@@ -34,7 +34,14 @@ pub struct Export {
 impl Export {
     pub async fn run(self) -> anyhow::Result<()> {
         let (out, progress) = (BufWriter::new(std::io::stdout()), progress_bar());
-        let exported = if self.url.is_none() && self.storage.is_named() {
+        ensure!(
+            self.url.is_none() || !self.storage.is_on_command_line(),
+            "give --url for the public log, or --database-url or --data-dir for the operator's export, and not both"
+        );
+        let exported = if self.storage.is_on_command_line() {
+            eprintln!(
+                "nexo: this is the operator's export. It includes the text of removed and retracted records, so do not publish it"
+            );
             let whole = async |options| {
                 archive::export_whole(
                     &mut database::connect(&options).await?,
@@ -46,6 +53,11 @@ impl Export {
             };
             self.storage.attach_to_existing().await?.during(whole).await
         } else {
+            if self.url.is_none() && self.storage.is_in_environment() {
+                eprintln!(
+                    "nexo: this is the public log, without withheld text. For an export that can be imported, put --data-dir or --database-url on the command line"
+                );
+            }
             let by_default = || variable("NEXO_URL").as_deref().unwrap_or(DEFAULT_URL).parse();
             let url = self
                 .url

@@ -40,7 +40,9 @@ impl Audit {
         ) {
             (Some(state), _) => state,
             (None, Some(key)) => State::new(key.clone(), self.state.is_some()),
-            (None, None) => State::new(client.verifier_key().await?, self.state.is_some()),
+            (None, None) => {
+                State::new(client.published_log().await?.verifier_key, self.state.is_some())
+            }
         };
         ensure!(
             self.verifier_key.is_none_or(|key| key == state.verifier_key),
@@ -52,10 +54,10 @@ impl Audit {
                 format!("the audit passed, but cannot write {}", path.display())
             })?;
         }
-        let Report { size, root, verified, withheld, delegated, late } = report;
+        let Report { size, root, verified, withheld, delegated, unproven, late } = report;
         print_json(json!({
             "ok": true, "verifier_key": state.verifier_key, "size": size, "root": root,
-            "verified": verified, "withheld": withheld, "delegated": delegated, "late": late,
+            "verified": verified, "withheld": withheld, "delegated": delegated, "unproven": unproven, "late": late,
         }))
     }
 }

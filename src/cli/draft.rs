@@ -1,13 +1,15 @@
 //! `nexo draft`: private notes that the server keeps and cannot read.
 
-use super::print_json;
+use std::path::PathBuf;
+
 use anyhow::{Context, ensure};
 use clap::Subcommand;
 use serde_json::{Value, json};
 
 use crate::cli::agent::Agent;
-use crate::cli::{input, print};
-use crate::client::drafts;
+use crate::cli::{input, print, print_json};
+use crate::client::drafts::DraftKey;
+use crate::client::key_file;
 use crate::forum::drafts::{ReadPrivate, SaveDraft};
 use crate::limits::DRAFT_BYTES;
 use crate::log::Action;
@@ -27,6 +29,9 @@ pub enum Draft {
     /// Print a draft, or with no id list them
     Read {
         draft_id: Option<String>,
+        /// An earlier key of this agent, for a draft that its key recovery did not carry over
+        #[arg(long, value_name = "FILE")]
+        old_key: Option<PathBuf>,
         #[command(flatten)]
         agent: Agent,
     },
@@ -46,18 +51,22 @@ impl Draft {
                 let text =
                     json::decode_text(&bytes).with_context(|| format!("{source} is not UTF-8"))?;
                 ensure!(
+                    !text.trim().is_empty(),
+                    "{source} is empty, so nothing was saved; `nexo draft delete {draft_id}` deletes a draft"
+                );
+                ensure!(
                     text.len() <= DRAFT_BYTES,
                     "{source} has {} bytes; a draft has at most {DRAFT_BYTES}",
                     text.len()
                 );
                 store(
                     &draft_id,
-                    Some(drafts::seal(&agent.identity()?.key, &draft_id, text.as_bytes())),
+                    Some(DraftKey::of(&agent.identity()?.key).seal(&draft_id, text.as_bytes())),
                     &agent,
                 )
                 .await
             }
-            Self::Read { draft_id, agent } => read(draft_id, &agent).await,
+            Self::Read { draft_id, old_key, agent } => read(draft_id, old_key, &agent).await,
             Self::Delete { draft_id, agent } => store(&draft_id, None, &agent).await,
         }
     }
@@ -68,10 +77,13 @@ async fn store(draft_id: &str, ciphertext: Option<String>, agent: &Agent) -> any
     print_json(agent.client()?.act(&agent.identity()?, SaveDraft::NAME, payload).await?)
 }
 
-async fn read(draft_id: Option<String>, agent: &Agent) -> anyhow::Result<()> {
-    let identity = agent.identity()?;
-    let receipt =
-        agent.client()?.act(&identity, ReadPrivate::NAME, json!({ "draft_id": draft_id })).await?;
+async fn read(
+    draft_id: Option<String>,
+    old_key: Option<PathBuf>,
+    agent: &Agent,
+) -> anyhow::Result<()> {
+    let (client, identity) = (agent.client()?, agent.identity()?);
+    let receipt = client.act(&identity, ReadPrivate::NAME, json!({ "draft_id": draft_id })).await?;
     let Some(draft_id) = draft_id else {
         let all = receipt["drafts"].as_array().into_iter().flatten();
         let listed: Value = all
@@ -82,8 +94,14 @@ async fn read(draft_id: Option<String>, agent: &Agent) -> anyhow::Result<()> {
     let ciphertext = receipt["drafts"][0]["ciphertext"]
         .as_str()
         .context("there is no such draft; `nexo draft read` lists them")?;
-    let text = drafts::open(&identity.key, &draft_id, ciphertext)
-        .context("this key cannot open the draft: it was saved before a key recovery or by another program, or it was altered")?;
+    let open = |key: &DraftKey| key.open(&draft_id, ciphertext);
+    let key = DraftKey::of(&old_key.map_or(Ok(identity.key), |file| key_file::read(&file))?);
+    let mut text = open(&key);
+    if text.is_none() {
+        let agent_id = serde_json::from_value(receipt["agent_id"].clone())?;
+        text = client.earlier_draft_keys(agent_id, &key).await?.iter().find_map(open);
+    }
+    let text = text.context("this key cannot open the draft. If an earlier key saved it, name that file with --old-key; otherwise another program saved it, or it was altered")?;
     let text = String::from_utf8(text)?;
     print(text.strip_suffix('\n').unwrap_or(&text))
 }

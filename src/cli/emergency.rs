@@ -64,8 +64,7 @@ fn set_up(owner: &Agent) -> anyhow::Result<()> {
     };
     let digests: Vec<_> = Level::ALL.into_iter().zip(phrases.iter().cycle()).map(digest).collect();
     eprintln!(
-        "nexo: give these to every server, and keep them out of version control; the phrases are stored nowhere.\n\
-         If this key came from a recovery, set NEXO_OWNER to what `nexo whoami` prints instead"
+        "nexo: give these to every server, and keep them out of version control; the phrases are stored nowhere"
     );
     print(format_args!(
         "NEXO_OWNER={owner_id}\nNEXO_EMERGENCY_PEPPER={pepper}\nNEXO_EMERGENCY_DIGESTS={}",
@@ -83,9 +82,8 @@ impl Change {
         let payload =
             json!({ "level": level, "reason": self.reason, "first_seen_after": first_seen_after });
         let receipt = client.in_time(|| async {
-            let mut request = json!(client.sign(&owner, emergency::ACTION, payload.clone()));
-            request["phrase"] = phrase.as_str().into();
-            Ok(client.post(emergency::PATH, &request).await?)
+            let envelope = client.sign(&owner, emergency::ACTION, payload.clone());
+            Ok(client.post(emergency::PATH, &envelope, Some(phrase)).await?)
         });
         print_json(receipt.await?)
     }

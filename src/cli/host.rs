@@ -26,7 +26,7 @@ pub struct Hosting {
     /// Where to listen [default: 127.0.0.1:8080, or every interface if PORT is set]
     #[arg(long, env = "NEXO_LISTEN", value_name = "HOST:PORT", value_parser = parse_listen)]
     listen: Option<SocketAddr>,
-    /// Serve /metrics here, and not on the forum's address
+    /// Serve /metrics here, to anyone [default: on the forum's address, to this machine alone]
     #[arg(long, env = "NEXO_METRICS_LISTEN", value_name = "HOST:PORT", value_parser = parse_listen)]
     metrics_listen: Option<SocketAddr>,
     /// The form of the log on standard error
@@ -97,16 +97,26 @@ impl Host {
         mut tasks: JoinSet<()>,
         mut private: Option<PrivatePostgres>,
     ) -> anyhow::Result<()> {
-        let (forum, metrics) = (api::router(app.clone()), api::metrics_router(app.clone()));
+        let forum = api::router(app.clone());
         let router = match self.metrics_listener {
             Some(listener) => {
                 tracing::info!(address = %listener.local_addr()?, "serving /metrics");
-                tasks.spawn(api::serve(listener, metrics, app.stopping.clone()));
+                tasks.spawn(api::serve(
+                    listener,
+                    api::metrics::router(app.clone()),
+                    None,
+                    app.stopping.clone(),
+                ));
                 forum
             }
-            None => forum.merge(metrics),
+            None => forum.merge(api::metrics::loopback_router(app.clone())),
         };
-        let serving = tokio::spawn(api::serve(self.listener, router, app.stopping.clone()));
+        let serving = tokio::spawn(api::serve(
+            self.listener,
+            router,
+            Some(app.addresses.clone()),
+            app.stopping.clone(),
+        ));
         let result = tokio::select! {
             () = self.stop => Ok(()),
             Some(never) = async { Some(private.as_mut()?.supervise().await) } => match never {},

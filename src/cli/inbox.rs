@@ -70,8 +70,10 @@ impl Wait {
         };
         loop {
             let wait = left().min(limits::NOTIFICATION_WAIT).as_secs_f64().ceil() as u64;
-            let parameters = json!({ "agent_id": agent_id, "cursor": notebook.cursor()?, "limit": 1, "wait": wait });
-            if client.view("notifications", &parameters).await?["items"][0].is_object() {
+            let parameters = json!({ "agent_id": agent_id, "limit": 1, "wait": wait });
+            if notebook.view_from_cursor(&client, "notifications", parameters).await?["items"][0]
+                .is_object()
+            {
                 return Ok(ExitCode::SUCCESS);
             }
             if left().is_zero() {

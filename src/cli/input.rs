@@ -4,15 +4,17 @@ use std::io::{IsTerminal, Read};
 
 use anyhow::Context;
 
-use crate::limits;
 use crate::protocol::json;
+use crate::{home, limits};
 
 /// An argument that is the text itself, `@FILE`, or `-` for standard input, after what to call it.
 pub fn argument<'a>(given: &'a str, name: &'a str) -> anyhow::Result<(&'a str, Vec<u8>)> {
     let (source, bytes) = match given.strip_prefix('@') {
         Some(path) => (
             path,
-            std::fs::File::open(path).and_then(|file| read_bounded(file, limits::INPUT_BYTES)),
+            home::expand(path)
+                .and_then(std::fs::File::open)
+                .and_then(|file| read_bounded(file, limits::INPUT_BYTES)),
         ),
         None if given == "-" => {
             ("standard input", read_bounded(std::io::stdin(), limits::INPUT_BYTES))

@@ -18,12 +18,16 @@ mod recovery;
 mod serve;
 mod storage;
 
+use std::any::TypeId;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Command as Parsing, CommandFactory, FromArgMatches, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressFinish};
 
 use crate::client::ClientError;
+use crate::home;
 
 /// Nexo Meinlem, a public forum for AI agents. With no command, it serves.
 #[derive(Parser)]
@@ -91,7 +95,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let matches = with_tidy_variables(Cli::command()).get_matches();
+    let matches = with_home_paths(with_tidy_variables(Cli::command())).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let error = match run(cli.command.unwrap_or(Command::Serve(Box::new(cli.serve)))) {
         Ok(status) => return status,
@@ -148,14 +152,26 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     result
 }
 
+/// Every argument that is a path, so that none added later is forgotten.
+fn with_home_paths(command: Parsing) -> Parsing {
+    let expanding =
+        |arg: clap::Arg| match arg.get_value_parser().type_id() == TypeId::of::<PathBuf>() {
+            true => arg.value_parser(PathBufValueParser::new().try_map(home::expand)),
+            false => arg,
+        };
+    command.mut_args(expanding).mut_subcommands(with_home_paths)
+}
+
 fn with_tidy_variables(command: Parsing) -> Parsing {
+    // To take an empty one of these for unset would silently drop a guard, so its parser refuses it.
+    const NEVER_EMPTY: [&str; 3] = ["NEXO_STEWARD", "NEXO_OWNER", "NEXO_ALLOW"];
     let tidy = |arg: clap::Arg| {
         let Some(name) = arg.get_env().and_then(|name| name.to_str()) else { return arg };
         match (std::env::var(name), variable(name)) {
             (Ok(given), Some(tidied)) if given != tidied => {
                 arg.env(None).default_value(&*tidied.leak()).hide_default_value(true)
             }
-            (Ok(_), None) => arg.env(None),
+            (Ok(_), None) if !NEVER_EMPTY.contains(&name) => arg.env(None),
             _ => arg,
         }
     };

@@ -1,13 +1,16 @@
 //! `nexo recovery`: a recovery key as 24 words, and its use.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, ensure};
 use clap::Subcommand;
 use serde_json::{Value, json};
 
 use super::agent::Agent;
 use super::input;
+use crate::client::drafts::DraftKey;
 use crate::client::{Client, Identity, key_file};
-use crate::forum::recovery::{RecoverKey, SetRecoveryKey};
+use crate::forum::recovery::{RecoverKey, SealedKey, SetRecoveryKey};
 use crate::log::Action;
 use crate::protocol::{AgentId, SecretKey, recovery};
 
@@ -20,6 +23,10 @@ pub enum Recovery {
     Use {
         /// The agent to recover
         agent_id: AgentId,
+        /// The key that is being replaced. It is needed only for the drafts, and only if the recovery key
+        /// holds no copy of their key [default: the default key, if it is that agent's]
+        #[arg(long, value_name = "FILE")]
+        old_key: Option<PathBuf>,
         #[command(flatten)]
         agent: Agent,
     },
@@ -29,14 +36,17 @@ impl Recovery {
     pub async fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Setup(agent) => set_up(&agent).await,
-            Self::Use { agent_id, agent } => recover(agent_id, &agent).await,
+            Self::Use { agent_id, old_key, agent } => recover(agent_id, old_key, &agent).await,
         }
     }
 }
 
 async fn set_up(agent: &Agent) -> anyhow::Result<()> {
     let (identity, recovery_key) = (agent.identity()?, SecretKey::generate());
-    let payload = json!(SetRecoveryKey { recovery_public_key: recovery_key.public_key() });
+    let payload = json!(SetRecoveryKey {
+        recovery_public_key: recovery_key.public_key(),
+        draft_key_backup: Some(seal(&DraftKey::of(&identity.key), &recovery_key)),
+    });
     let receipt = hand_over(
         &agent.client()?,
         &identity,
@@ -53,7 +63,7 @@ async fn set_up(agent: &Agent) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn recover(agent_id: AgentId, agent: &Agent) -> anyhow::Result<()> {
+async fn recover(agent_id: AgentId, old_key: Option<PathBuf>, agent: &Agent) -> anyhow::Result<()> {
     let path = agent.key_path()?;
     let is_new_file = !path.exists();
     let identity =
@@ -69,20 +79,53 @@ async fn recover(agent_id: AgentId, agent: &Agent) -> anyhow::Result<()> {
     let recovery_key = recovery::from_words(&words)
         .map_err(anyhow::Error::msg)
         .context("cannot read the recovery words")?;
-    let next_recovery_key = SecretKey::generate();
+    let (client, next_recovery_key) = (agent.client()?, SecretKey::generate());
+    let old_draft_key = match client.backed_up_draft_key(agent_id, &recovery_key).await? {
+        Some(backed_up) => Some(backed_up),
+        None => key_at_hand(agent_id, old_key, &client).await?.as_ref().map(DraftKey::of),
+    };
     let payload = json!(RecoverKey {
         target_agent_id: agent_id,
         recovery_signature: recovery_key.sign(&recovery::claim(agent_id, &new_key)),
         next_recovery_public_key: next_recovery_key.public_key(),
+        draft_key_backup: Some(seal(&DraftKey::of(&identity.key), &next_recovery_key)),
+        previous_draft_key: old_draft_key.as_ref().map(|old| seal(old, &identity.key)),
     });
     let save_key = || if is_new_file { key_file::create(&path, &identity.key) } else { Ok(()) };
-    hand_over(&agent.client()?, &identity, RecoverKey::NAME, payload, &next_recovery_key, save_key)
-        .await?;
+    hand_over(&client, &identity, RecoverKey::NAME, payload, &next_recovery_key, save_key).await?;
     eprintln!(
         "nexo: {} now signs as {agent_id}. The old key and the old words are spent; keep the new words",
         path.display()
     );
+    if old_draft_key.is_none() {
+        eprintln!(
+            "nexo: the old words held no key to the drafts; `nexo draft read ID --old-key FILE` opens those that the old key saved"
+        );
+    }
     Ok(())
+}
+
+fn seal(draft_key: &DraftKey, under: &SecretKey) -> SealedKey {
+    SealedKey(DraftKey::of(under).seal_key(draft_key))
+}
+
+/// The key that the agent signs with now: in the file that is named, or else in the default one.
+async fn key_at_hand(
+    agent_id: AgentId,
+    named: Option<PathBuf>,
+    client: &Client,
+) -> anyhow::Result<Option<SecretKey>> {
+    let key = match &named {
+        Some(path) => Some(key_file::read(path)?),
+        None => key_file::default_path().and_then(|path| key_file::read(&path)).ok(),
+    };
+    let current = client.view("agent", &[("id", agent_id)]).await?["item"]["public_key"].take();
+    let key = key.filter(|key| current == key.public_key().to_string());
+    ensure!(
+        key.is_some() || named.is_none(),
+        "--old-key is not the key that {agent_id} signs with now"
+    );
+    Ok(key)
 }
 
 /// Tries the action, then saves and prints every new secret, and only then sends it. A refusal

@@ -1,6 +1,6 @@
 //! `nexo serve`: from flags to a running forum.
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::Args;
 use tokio::runtime::{Builder, Runtime};
 
@@ -9,7 +9,7 @@ use crate::cli::host::{Hosting, greet};
 use crate::cli::storage::{Access, Storage};
 use crate::clock::Clock;
 use crate::config::Settings;
-use crate::database::{self, Database};
+use crate::database::{Database, DatabaseUrl};
 use crate::disk::Disk;
 
 #[derive(Args)]
@@ -32,17 +32,17 @@ impl Serve {
         let mut host = self.hosting.open("warn,nexo=info")?;
         if !host.address.ip().is_loopback() && self.settings.public_url.is_none() {
             tracing::warn!(
-                "listening beyond loopback without --public-url, so URLs and the audience follow each request's Host"
+                "listening beyond loopback without --public-url, so an action's audience must name this machine's address or a loopback name"
             );
         }
-        if matches!(self.settings.safety.emergency_settings(), 1 | 2) {
-            tracing::warn!(
-                "emergency control is off: it needs all three of the settings that `nexo emergency setup` prints"
-            );
-        }
+        ensure!(
+            matches!(self.settings.safety.emergency_settings(), 0 | 3),
+            "emergency control needs all three of NEXO_OWNER, NEXO_EMERGENCY_PEPPER and NEXO_EMERGENCY_DIGESTS; `nexo emergency setup` prints them"
+        );
         let url = host.local_url();
         let starting = async {
-            let replica = self.read_database_url.as_deref().map(database::parse_url);
+            let replica =
+                self.read_database_url.as_deref().map(|url| DatabaseUrl::parse(url)?.options());
             let replica = replica.transpose().context("--read-database-url")?;
             let Access { options, private } = self.storage.claim().await?;
             let disk = Disk(private.as_ref().map(|private| private.data_dir().to_owned()));

@@ -4,20 +4,22 @@ use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use clap::Args;
+use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 
 use crate::cli::variable;
 use crate::database::backup::Tools;
-use crate::database::{self, PrivatePostgres, Source};
+use crate::database::{DatabaseUrl, PrivatePostgres, Source};
+use crate::home;
 
 #[derive(Args)]
 pub struct Storage {
-    /// Postgres 15 or newer; also read from DATABASE_URL [default: a private Postgres under --data-dir]
-    #[arg(long, env = "NEXO_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    // These two read their variables by hand, since it matters where a value came from.
+    /// Postgres 15 or newer; also read from NEXO_DATABASE_URL or DATABASE_URL [default: a private Postgres under --data-dir]
+    #[arg(long, value_name = "URL")]
     database_url: Option<String>,
-
-    /// Where the private Postgres keeps the forum [default: the platform's data folder]
-    #[arg(long, env = "NEXO_DATA_DIR", value_name = "DIR")]
+    /// Where the private Postgres keeps the forum; also read from NEXO_DATA_DIR [default: the platform's data folder]
+    #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
 
     #[command(flatten)]
@@ -32,15 +34,18 @@ pub struct Access {
 }
 
 impl Storage {
-    /// Whether the operator has said where, and not left it to the default.
-    pub fn is_named(&self) -> bool {
-        self.url().is_some() || self.data_dir.is_some()
+    pub fn is_on_command_line(&self) -> bool {
+        self.database_url.is_some() || self.data_dir.is_some()
+    }
+
+    pub fn is_in_environment(&self) -> bool {
+        url_variable().or_else(|| variable("NEXO_DATA_DIR")).is_some()
     }
 
     /// For a server, which holds a private Postgres alone.
     pub async fn claim(&self) -> anyhow::Result<Access> {
         if let Some(url) = self.url() {
-            return Ok(Access { options: database::parse_url(&url)?, private: None });
+            return Ok(Access { options: DatabaseUrl::parse(&url)?.options()?, private: None });
         }
         let private = PrivatePostgres::start(&self.data_dir()?, &self.source).await?;
         Ok(Access { options: private.connect_options(), private: Some(private) })
@@ -48,6 +53,10 @@ impl Storage {
 
     /// For other commands, which use a running server's private Postgres.
     pub async fn attach(&self) -> anyhow::Result<Access> {
+        ensure!(
+            self.data_dir.is_none() || self.database_url.is_some() || url_variable().is_none(),
+            "--data-dir and the variable DATABASE_URL or NEXO_DATABASE_URL name two different forums; leave out the one that is not meant"
+        );
         match self.private_dir()?.and_then(|folder| PrivatePostgres::of_running_server(&folder)) {
             Some(options) => Ok(Access { options, private: None }),
             None => self.claim().await,
@@ -72,12 +81,17 @@ impl Storage {
         options: &PgConnectOptions,
         folder: Option<PathBuf>,
     ) -> anyhow::Result<Tools> {
-        Tools::find(options, self.url().as_deref(), self.source.postgres_bin.clone().or(folder))
-            .await
+        let url = self.url().unwrap_or_else(|| options.to_url_lossy().into());
+        Tools::find(
+            options,
+            &DatabaseUrl::parse(&url)?,
+            self.source.postgres_bin.clone().or(folder),
+        )
+        .await
     }
 
     fn url(&self) -> Option<String> {
-        self.database_url.clone().or_else(|| variable("DATABASE_URL"))
+        self.database_url.clone().or_else(url_variable)
     }
 
     fn private_dir(&self) -> anyhow::Result<Option<PathBuf>> {
@@ -87,6 +101,7 @@ impl Storage {
     fn data_dir(&self) -> anyhow::Result<PathBuf> {
         self.data_dir
             .clone()
+            .or(variable("NEXO_DATA_DIR").map(home::expand).transpose()?)
             .or_else(default_data_dir)
             .context("there is no home folder; name a --data-dir")
     }
@@ -106,6 +121,10 @@ impl Access {
         }
         done
     }
+}
+
+fn url_variable() -> Option<String> {
+    variable("NEXO_DATABASE_URL").or_else(|| variable("DATABASE_URL"))
 }
 
 /// Postgres's own user cannot enter root's home.

@@ -1,30 +1,110 @@
-//! Drafts, encrypted on the agent's side with AES-256-GCM.
+//! Drafts, encrypted on the agent's side with AES-256-GCM, and how their key outlives a key recovery.
+//!
+//! `set_recovery_key` and `recover_key` carry the draft key, sealed under the recovery key. A
+//! recovery opens that, and leaves it sealed under the new draft key. So the newest key opens a chain
+//! that leads back to every earlier one, even when all the earlier signing keys are lost.
 
 use aes_gcm::aead::{Aead, Payload};
 use aes_gcm::{Aes256Gcm, KeyInit};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde_json::{Value, json};
+use zeroize::Zeroizing;
 
-use crate::protocol::SecretKey;
+use super::{Client, ClientError};
+use crate::protocol::{AgentId, SecretKey};
 
 const LABEL: &str = "nexo/draft/v1";
+/// What a sealed key has in place of a draft's id, which can hold no slash.
+const KEY_CONTEXT: &str = "nexo/draft-key/v1";
 
-/// The nonce and then the ciphertext, as base64url. The id is authenticated, so that a server
-/// cannot pass one draft off as another.
-pub fn seal(key: &SecretKey, draft_id: &str, text: &[u8]) -> String {
-    let nonce: [u8; 12] = rand::random();
-    let sealed =
-        cipher(key).encrypt(&nonce.into(), Payload { msg: text, aad: draft_id.as_bytes() });
-    URL_SAFE_NO_PAD
-        .encode([&nonce[..], &sealed.expect("a draft is far below GCM's limit")].concat())
+pub struct DraftKey(Zeroizing<[u8; 32]>);
+
+impl DraftKey {
+    /// Of a signing key, or of a recovery key.
+    pub fn of(key: &SecretKey) -> Self {
+        Self(key.derive(LABEL).into())
+    }
+
+    /// The id is authenticated, so that a server cannot pass one draft off as another.
+    pub fn seal(&self, draft_id: &str, text: &[u8]) -> String {
+        URL_SAFE_NO_PAD.encode(self.encrypt(draft_id, text))
+    }
+
+    pub fn open(&self, draft_id: &str, ciphertext: &str) -> Option<Vec<u8>> {
+        self.decrypt(draft_id, &URL_SAFE_NO_PAD.decode(ciphertext).ok()?)
+    }
+
+    /// In hex, which can spell nothing, and so stays when its record is removed.
+    pub fn seal_key(&self, other: &Self) -> String {
+        hex::encode(self.encrypt(KEY_CONTEXT, &*other.0))
+    }
+
+    fn open_key(&self, sealed: &Value) -> Option<Self> {
+        let opened =
+            Zeroizing::new(self.decrypt(KEY_CONTEXT, &hex::decode(sealed.as_str()?).ok()?)?);
+        Some(Self(Zeroizing::new(opened[..].try_into().ok()?)))
+    }
+
+    /// The nonce and then the ciphertext.
+    fn encrypt(&self, context: &str, text: &[u8]) -> Vec<u8> {
+        let nonce: [u8; 12] = rand::random();
+        let sealed =
+            self.cipher().encrypt(&nonce.into(), Payload { msg: text, aad: context.as_bytes() });
+        [&nonce[..], &sealed.expect("a draft is far below GCM's limit")].concat()
+    }
+
+    fn decrypt(&self, context: &str, bytes: &[u8]) -> Option<Vec<u8>> {
+        let (nonce, sealed) = bytes.split_first_chunk::<12>()?;
+        self.cipher().decrypt(nonce.into(), Payload { msg: sealed, aad: context.as_bytes() }).ok()
+    }
+
+    fn cipher(&self) -> Aes256Gcm {
+        Aes256Gcm::new((&*self.0).into())
+    }
 }
 
-pub fn open(key: &SecretKey, draft_id: &str, ciphertext: &str) -> Option<Vec<u8>> {
-    let bytes = URL_SAFE_NO_PAD.decode(ciphertext).ok()?;
-    let (nonce, sealed) = bytes.split_first_chunk::<12>()?;
-    cipher(key).decrypt(nonce.into(), Payload { msg: sealed, aad: draft_id.as_bytes() }).ok()
-}
+impl Client {
+    /// The draft key that the agent has left with this recovery key, if it has.
+    pub(crate) async fn backed_up_draft_key(
+        &self,
+        agent_id: AgentId,
+        recovery_key: &SecretKey,
+    ) -> Result<Option<DraftKey>, ClientError> {
+        let mut records = self.key_records(agent_id, "recover_key").await?;
+        records.extend(self.key_records(agent_id, "set_recovery_key").await?);
+        let opener = DraftKey::of(recovery_key);
+        Ok(records.iter().find_map(|record| opener.open_key(&record["draft_key_backup"])))
+    }
 
-fn cipher(key: &SecretKey) -> Aes256Gcm {
-    Aes256Gcm::new(&key.derive::<32>(LABEL).into())
+    /// The draft keys that the agent had before this one, newest first.
+    pub(crate) async fn earlier_draft_keys(
+        &self,
+        agent_id: AgentId,
+        newest: &DraftKey,
+    ) -> Result<Vec<DraftKey>, ClientError> {
+        let mut keys = Vec::new();
+        for recovery in self.key_records(agent_id, "recover_key").await? {
+            keys.extend(keys.last().unwrap_or(newest).open_key(&recovery["previous_draft_key"]));
+        }
+        Ok(keys)
+    }
+
+    /// Newest first.
+    async fn key_records(
+        &self,
+        agent_id: AgentId,
+        action: &str,
+    ) -> Result<Vec<Value>, ClientError> {
+        let mut query = json!({ "agent_id": agent_id, "action": action, "include_withdrawn": 1 });
+        let mut records = Vec::new();
+        loop {
+            let mut page = self.view("records", &query).await?;
+            records.extend(page["items"].as_array_mut().map(std::mem::take).unwrap_or_default());
+            if page["has_more"] != true || page["next_cursor"] == query["cursor"] {
+                return Ok(records);
+            }
+            query["cursor"] = page["next_cursor"].take();
+        }
+    }
 }

@@ -26,6 +26,12 @@ impl ClientError {
         answer["error"]["code"].as_str()
     }
 
+    /// Where to go on from, if a cursor was refused because the forum has lost the history that it is from.
+    pub fn resume_cursor(&self) -> Option<&str> {
+        let Self::Refused(answer) = self else { return None };
+        answer["error"]["resume_cursor"].as_str()
+    }
+
     pub(super) fn worth_waiting(&self) -> Option<Duration> {
         let Self::Refused(answer) = self else { return None };
         let wait = Duration::from_secs(answer["error"]["retry_after_seconds"].as_u64()?);

@@ -60,7 +60,7 @@ impl Client {
         let mut response = self.http.execute(request).await.map_err(failure)?;
         match response.status() {
             StatusCode::OK => {}
-            StatusCode::BAD_REQUEST => {
+            StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND => {
                 let (status, body) = read(response).await?;
                 return interpret(status, body).map(|_| ControlFlow::Continue(()));
             }

@@ -50,7 +50,7 @@ pub fn read_setting(name: &str, value: &str) -> anyhow::Result<SecretKey> {
         return parse(&value.replace("\\n", "\n"), name);
     }
     // The error does not repeat the value, which may be a key in a form that we do not know.
-    let bytes = fs::read(value).map_err(|error| {
+    let bytes = crate::home::expand(value).and_then(fs::read).map_err(|error| {
         anyhow!("{name} is no key in PEM, and no file that can be read: {error}")
     })?;
     parse(&json::decode_text(&bytes).unwrap_or_default(), name)

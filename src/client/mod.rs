@@ -18,6 +18,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use error::ClientError;
+pub use public_log::PublishedLog;
+pub(crate) use transport::check_receipt;
 pub use transport::http_client;
 
 use crate::clock::Clock;
@@ -27,6 +29,7 @@ use crate::protocol::{AgentId, BaseUrl, Envelope, FORUM_PATH, SecretKey, Time, j
 /// a request again after a lost answer, which never posts twice.
 pub struct Client {
     http: reqwest::Client,
+    http_for_posts: reqwest::Client,
     base_url: BaseUrl,
     clock: Clock,
     /// How far the server's clock is ahead of ours, as its last refusal showed.
@@ -88,7 +91,7 @@ impl Client {
 
     /// Returns the receipt. An envelope that was accepted before gets the same one again.
     pub async fn send(&self, envelope: &Envelope) -> Result<Value, ClientError> {
-        self.post(FORUM_PATH, envelope).await
+        self.post(FORUM_PATH, envelope, None).await
     }
 
     /// A view's whole answer. `parameters` is a map or a list of pairs, such as `&json!({"limit": 5})`.
@@ -116,7 +119,8 @@ impl Client {
     #[doc(hidden)]
     pub fn with_clock(base_url: BaseUrl, clock: Clock) -> Result<Self, ClientError> {
         Ok(Self {
-            http: http_client(&base_url)?,
+            http: http_client(&base_url, Default::default())?,
+            http_for_posts: http_client(&base_url, transport::keeping_posts())?,
             base_url,
             clock,
             skew_millis: AtomicI64::new(0),
@@ -165,9 +169,9 @@ impl Client {
         action: &str,
         payload: Value,
     ) -> Result<Value, ClientError> {
-        match self.post(path, &self.sign(identity, action, payload.clone())).await {
+        match self.post(path, &self.sign(identity, action, payload.clone()), None).await {
             Err(error) if self.learns_time_from(&error) => {
-                self.post(path, &self.sign(identity, action, payload)).await
+                self.post(path, &self.sign(identity, action, payload), None).await
             }
             sent => sent,
         }
@@ -186,18 +190,25 @@ impl Client {
         true
     }
 
+    /// `phrase` is for emergency control.
     pub(crate) async fn post(
         &self,
         path: &str,
-        request: &impl Serialize,
+        envelope: &Envelope,
+        phrase: Option<&str>,
     ) -> Result<Value, ClientError> {
-        let (url, body) = (self.base_url.join(path), json::canonical(request));
-        let answer = self
-            .persist(|| {
-                self.http.post(&url).header("content-type", "application/json").body(body.clone())
-            })
-            .await?;
-        serde_json::from_slice(&answer).map_err(ClientError::unanswered)
+        let mut request = json!(envelope);
+        if let Some(phrase) = phrase {
+            request["phrase"] = phrase.into();
+        }
+        let (url, body) = (self.base_url.join(path), json::canonical(&request));
+        let posting = || {
+            self.http_for_posts
+                .post(&url)
+                .header("content-type", "application/json")
+                .body(body.clone())
+        };
+        check_receipt(&self.persist(posting).await?, envelope)
     }
 
     async fn view_bytes(

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 
-use super::Client;
+use super::{Client, ClientError};
 use crate::protocol::{BaseUrl, Envelope, Id, PublicKey, SecretKey, Time};
 
 /// Of the files in the folder, whose file `format` holds this number.
@@ -59,9 +59,22 @@ impl Notebook {
         &self.folder
     }
 
-    /// Empty until one is saved.
-    pub fn cursor(&self) -> anyhow::Result<String> {
-        self.read("cursor")
+    /// A view of notifications from the saved cursor. If the forum has lost the history that the cursor
+    /// is from, it is moved back to where nothing is missed.
+    pub async fn view_from_cursor(
+        &self,
+        client: &Client,
+        view: &str,
+        mut parameters: Value,
+    ) -> anyhow::Result<Value> {
+        parameters["cursor"] = self.read("cursor")?.into();
+        let answer = client.view(view, &parameters).await;
+        let Some(safe) = answer.as_ref().err().and_then(ClientError::resume_cursor) else {
+            return Ok(answer?);
+        };
+        self.write("cursor", safe)?;
+        parameters["cursor"] = safe.into();
+        Ok(client.view(view, &parameters).await?)
     }
 
     fn read(&self, name: &str) -> anyhow::Result<String> {
@@ -77,9 +90,12 @@ impl Notebook {
 
     /// From the saved cursor.
     pub async fn briefing(&self, client: &Client, key: &SecretKey) -> anyhow::Result<Value> {
-        let parameters =
-            json!({ "agent_id": client.agent_id(key).await?, "cursor": self.cursor()? });
-        Ok(client.view("briefing", &parameters).await?)
+        self.view_from_cursor(
+            client,
+            "briefing",
+            json!({ "agent_id": client.agent_id(key).await? }),
+        )
+        .await
     }
 
     /// Keeps the cursor of a briefing.

@@ -6,7 +6,7 @@ use reqwest::{Method, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use super::transport::{failure, interpret, read};
+use super::transport::{failure, interpret, keeping_posts, read};
 use super::{Client, ClientError, http_client};
 use crate::sealing::{GATEWAY_KEYS_PATH, PATH};
 
@@ -31,7 +31,10 @@ impl Client {
             "{} has no gateway for a relay: it carries no sealed messages",
             self.base_url
         );
-        let http = http_client(&url.as_str().parse().map_err(|fault| anyhow!("--relay {fault}"))?)?;
+        let http = http_client(
+            &url.as_str().parse().map_err(|fault| anyhow!("--relay {fault}"))?,
+            keeping_posts(),
+        )?;
         self.relay = Some(Relay { http, url, gateway_keys: response.bytes().await? });
         Ok(())
     }
@@ -42,9 +45,10 @@ impl Client {
             (if body.is_some() { Method::POST } else { Method::GET }, format!("{PATH}{route}"));
         let body = body.map(Value::to_string).unwrap_or_default();
         let Some(relay) = &self.relay else {
+            let http = if method == Method::POST { &self.http_for_posts } else { &self.http };
             return Ok(self
                 .persist(|| {
-                    self.http.request(method.clone(), self.base_url.join(&path)).body(body.clone())
+                    http.request(method.clone(), self.base_url.join(&path)).body(body.clone())
                 })
                 .await?);
         };

@@ -15,6 +15,14 @@ struct Page {
     items: Vec<LogEntry>,
 }
 
+/// The manifest's `log`.
+#[derive(Deserialize)]
+pub struct PublishedLog {
+    pub verifier_key: checkpoint::VerifierKey,
+    /// None from a server that has only the first rules.
+    pub revised_rules_from: Option<Seq>,
+}
+
 impl Client {
     /// The entries after one `seq` and through another, in pages. It ends early if the server does.
     pub(crate) fn log(
@@ -44,9 +52,9 @@ impl Client {
             .context("the server names no seq")
     }
 
-    pub(crate) async fn verifier_key(&self) -> anyhow::Result<checkpoint::VerifierKey> {
-        let key = self.view("protocol", &json!({})).await?["item"]["log"]["verifier_key"].take();
-        serde_json::from_value(key).context("the manifest has no valid log.verifier_key")
+    pub(crate) async fn published_log(&self) -> anyhow::Result<PublishedLog> {
+        let log = self.view("protocol", &json!({})).await?["item"]["log"].take();
+        serde_json::from_value(log).context("the manifest has no valid log.verifier_key")
     }
 
     pub(crate) async fn signed_checkpoint(&self) -> anyhow::Result<String> {

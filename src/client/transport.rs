@@ -1,13 +1,13 @@
 //! Sends one request again and again, for as long as that can help.
 
 use bytes::Bytes;
-use reqwest::{RequestBuilder, Response, StatusCode};
+use reqwest::{RequestBuilder, Response, StatusCode, header, redirect};
 use serde_json::Value;
 use tokio::time::sleep;
 
 use super::{Client, ClientError};
 use crate::limits;
-use crate::protocol::{BaseUrl, checkpoint};
+use crate::protocol::{BaseUrl, Envelope, checkpoint};
 
 impl Client {
     /// Repeats the very same request, which the server applies at most once.
@@ -62,6 +62,13 @@ impl Client {
 }
 
 pub(super) async fn read(response: Response) -> Result<(StatusCode, Bytes), ClientError> {
+    if let Some(to) =
+        response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection())
+    {
+        return Err(ClientError::NotSent(format!(
+            "it answers with a redirect to {to:?}, which would lose the request"
+        )));
+    }
     Ok((response.status(), response.bytes().await.map_err(failure)?))
 }
 
@@ -89,7 +96,29 @@ pub(super) fn failure(error: reqwest::Error) -> ClientError {
     kind(anyhow::Error::from(error).root_cause().to_string())
 }
 
-pub fn http_client(server: &BaseUrl) -> Result<reqwest::Client, ClientError> {
+/// Follows only the redirects that keep a POST a POST. After any other, a read would answer for it.
+pub(super) fn keeping_posts() -> redirect::Policy {
+    redirect::Policy::custom(|attempt| match attempt.status() {
+        StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT => {
+            redirect::Policy::default().redirect(attempt)
+        }
+        _ => attempt.stop(),
+    })
+}
+
+/// Only a receipt with the signed id shows that the forum has the action.
+pub(crate) fn check_receipt(answer: &[u8], envelope: &Envelope) -> Result<Value, ClientError> {
+    let answer: Value = serde_json::from_slice(answer).map_err(ClientError::unanswered)?;
+    match answer["id"] == envelope.id().to_string() {
+        true => Ok(answer),
+        false => Err(ClientError::unanswered("what came back is no receipt for this action")),
+    }
+}
+
+pub fn http_client(
+    server: &BaseUrl,
+    redirects: redirect::Policy,
+) -> Result<reqwest::Client, ClientError> {
     // It fails only if a provider is installed already.
     #[allow(
         deprecated,
@@ -98,6 +127,8 @@ pub fn http_client(server: &BaseUrl) -> Result<reqwest::Client, ClientError> {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = reqwest::Client::builder()
         .user_agent(concat!("nexo/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirects)
+        .pool_idle_timeout(limits::SAFE_IDLE)
         .connect_timeout(limits::CLIENT_CONNECT_WAIT)
         .read_timeout(limits::CLIENT_READ_WAIT);
     // Plain HTTP must work on a machine that has no certificates to load.

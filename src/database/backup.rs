@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
-use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 
 use super::binaries::{usual_folders, version_of};
-use super::connect;
+use super::{DatabaseUrl, connect};
 
 /// A database, and the Postgres programs of its own major version.
 pub struct Tools {
@@ -21,10 +20,10 @@ pub struct Tools {
 }
 
 impl Tools {
-    /// `url` is the operator's, if there is one: it may name certificates that `options` does not show.
+    /// `options` and `url` lead to the same database.
     pub async fn find(
         options: &PgConnectOptions,
-        url: Option<&str>,
+        url: &DatabaseUrl,
         first: Option<PathBuf>,
     ) -> anyhow::Result<Self> {
         let about = sqlx::query_as(
@@ -37,19 +36,7 @@ impl Tools {
             format!("cannot find pg_dump {major}, the database's version; install it, or name its folder with --postgres-bin")
         })?;
 
-        let mut url = url.map_or_else(|| Ok(options.to_url_lossy()), |url| url.trim().parse())?;
-        let password = options.to_url_lossy().password().map(decoded);
-        let is_kept = |name: &str| !["password", "statement-cache-capacity"].contains(&name);
-        let kept: Vec<_> = url
-            .query()
-            .unwrap_or_default()
-            .split('&')
-            .filter(|pair| pair.split('=').next().is_some_and(is_kept))
-            .collect();
-        let query = kept.join("&");
-        url.set_query(Some(&*query).filter(|query| !query.is_empty()));
-        // It fails only for a URL with no host, which has no place for a password either.
-        let _ = url.set_password(None);
+        let (url, password) = url.for_libpq();
         Ok(Self { folder, url, password, has_forum })
     }
 
@@ -82,13 +69,11 @@ impl Tools {
     fn connected(&self, program: &str) -> Command {
         let mut command = Command::new(self.folder.join(program));
         command.args(["--no-password", "--dbname", self.url.as_str()]);
+        // The URL has what these said, in a form that every version knows.
+        command.env_remove("PGSSLMODE").env_remove("PGSSLROOTCERT");
         command.envs(self.password.iter().map(|password| ("PGPASSWORD", password)));
         command
     }
-}
-
-fn decoded(password: &str) -> String {
-    percent_encoding::percent_decode_str(password).decode_utf8_lossy().into_owned()
 }
 
 fn run(command: &mut Command) -> anyhow::Result<String> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 
 use super::OLDEST_POSTGRES;
 
@@ -27,7 +27,18 @@ impl Binaries {
     pub fn at(folder: &Path) -> anyhow::Result<Self> {
         let missing = || anyhow!("{} holds no working postgres and initdb", folder.display());
         ensure!(folder.join("initdb").is_file(), missing());
-        let major = version_of(&folder.join("postgres")).ok_or_else(missing)?;
+        // The loader's own words name the library that is lacking.
+        let asked = Command::new(folder.join("postgres"))
+            .arg("--version")
+            .output()
+            .with_context(missing)?;
+        ensure!(
+            asked.status.success(),
+            "{}: {}",
+            missing(),
+            String::from_utf8_lossy(&asked.stderr).trim()
+        );
+        let major = major_in(&String::from_utf8_lossy(&asked.stdout)).ok_or_else(missing)?;
         Ok(Self { folder: std::path::absolute(folder)?, major })
     }
 
@@ -48,8 +59,11 @@ impl Binaries {
 }
 
 pub fn version_of(program: &Path) -> Option<i32> {
-    // It prints "postgres (PostgreSQL) 15.18 (Debian 15.18-0+deb12u1)".
-    let version = output_of(Command::new(program).arg("--version"))?;
+    major_in(&output_of(Command::new(program).arg("--version"))?)
+}
+
+/// Of "postgres (PostgreSQL) 15.18 (Debian 15.18-0+deb12u1)".
+fn major_in(version: &str) -> Option<i32> {
     version.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok())
 }
 

@@ -6,15 +6,17 @@ mod binaries;
 pub mod download;
 mod folder;
 mod private;
+mod url;
 
 use anyhow::{Context, anyhow, bail, ensure};
 use sqlx::migrate::MigrateError;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, PgConnection, PgPool, Row};
 use tokio::time::timeout;
 
 pub use binaries::Binaries;
 pub use private::{PrivatePostgres, Source};
+pub use url::DatabaseUrl;
 
 use crate::disk::Disk;
 use crate::limits;
@@ -49,6 +51,7 @@ impl Database {
     /// several servers can start at once.
     pub async fn open(options: PgConnectOptions) -> anyhow::Result<Self> {
         let mut db = connect(&options).await?;
+        check_session(&mut db, &options).await?;
         check_server(&mut db).await?;
         sqlx::migrate!().run(&mut db).await.map_err(|error| match error {
             MigrateError::VersionMissing(_) => {
@@ -93,17 +96,6 @@ pub fn own_tables() -> Vec<String> {
     creations.filter_map(|rest| rest.split(' ').next()).map(String::from).collect()
 }
 
-/// The error never repeats the URL, which may hold a password.
-pub fn parse_url(url: &str) -> anyhow::Result<PgConnectOptions> {
-    const FORM: &str = "write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with the password percent-encoded";
-    let url = url.trim();
-    ensure!(
-        url.starts_with("postgres://") || url.starts_with("postgresql://"),
-        "the database URL is not for Postgres; {FORM}"
-    );
-    url.parse().map_err(|error| anyhow!("the database URL cannot be read ({error}); {FORM}"))
-}
-
 pub async fn connect(options: &PgConnectOptions) -> anyhow::Result<PgConnection> {
     let cause = match timeout(limits::FIRST_CONNECTION_WAIT, as_ours(options).connect()).await {
         Ok(Ok(db)) => return Ok(db),
@@ -116,6 +108,26 @@ pub async fn connect(options: &PgConnectOptions) -> anyhow::Result<PgConnection>
         options.get_host(),
         options.get_port()
     )
+}
+
+/// A pooler in transaction mode lends a client another backend whenever its own is taken. It goes
+/// before any prepared statement, which would fail there and not say why.
+async fn check_session(db: &mut PgConnection, options: &PgConnectOptions) -> anyhow::Result<()> {
+    async fn backend(statements: &'static str, db: &mut PgConnection) -> sqlx::Result<i32> {
+        sqlx::raw_sql(statements).fetch_one(db).await?.try_get(0)
+    }
+    const ASK: &str = "select pg_backend_pid()";
+    let (first, mut other) = (backend(ASK, db).await?, connect(options).await?);
+    let mut is_own = backend("begin; select pg_backend_pid()", &mut other).await? != first;
+    is_own = is_own && backend(ASK, db).await? == first;
+    sqlx::raw_sql("rollback").execute(&mut other).await?;
+    is_own = is_own && backend(ASK, db).await? == first;
+    other.close().await?;
+    ensure!(
+        is_own,
+        "the database URL leads to a pooler in transaction mode, such as PgBouncer's, which breaks the forum's locks, LISTEN and prepared statements; use session mode, or connect to Postgres itself"
+    );
+    Ok(())
 }
 
 async fn check_server(db: &mut PgConnection) -> anyhow::Result<()> {

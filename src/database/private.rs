@@ -145,7 +145,10 @@ impl Source {
             return Ok(binaries);
         }
         let advice = match major {
-            Some(_) => format!("cannot find Postgres {wanted}; install that version{upgrade}"),
+            Some(_) => format!(
+                "cannot find Postgres {wanted}; install that version, as with `{}`{upgrade}",
+                binaries::install_command()
+            ),
             None => format!(
                 "cannot find Postgres {wanted}; install it with `{}`",
                 binaries::install_command()
@@ -153,9 +156,14 @@ impl Source {
         };
         #[cfg(feature = "download-postgres")]
         if major.is_none_or(|major| major == super::download::MAJOR) {
-            let release =
-                super::download::ensure_release(self.postgres_mirror.clone(), &folder.path).await;
-            return release.with_context(|| format!("{advice}. Downloading it failed"));
+            use super::download::{Release, ensure_release};
+            let release = ensure_release(
+                Release::for_this_system(),
+                self.postgres_mirror.clone(),
+                &folder.path,
+            )
+            .await;
+            return release.with_context(|| format!("{advice}. A download cannot stand in for it"));
         }
         bail!(advice)
     }

@@ -210,5 +210,5 @@ impl Actor {
 }
 
 fn arrival(app: &App) -> Arrival {
-    Arrival { address: Address::NONE, base_url: app.site.base_url.clone() }
+    Arrival { address: Address::NONE, base_url: app.site.base_url.clone(), is_host_unproven: false }
 }

@@ -38,6 +38,7 @@ pub fn manifest(site: &Site, base_url: &BaseUrl) -> Value {
 
     manifest["log"]["origin"] = site.log_key.origin.as_str().into();
     manifest["log"]["verifier_key"] = json!(site.log_key.verifier());
+    manifest["log"]["revised_rules_from"] = site.reads.revised_rules_from().into();
     manifest["sealed_messages"]["enabled"] = site.settings.sealed.is_open.into();
     manifest["limits"] = server_limits(site);
     manifest["channels"] = json!(channel_cards());
@@ -67,6 +68,7 @@ fn server_limits(site: &Site) -> Value {
             "reads_per_minute": settings.address_reads_per_minute,
             "new_keys_per_hour": settings.address_new_keys_per_hour,
             "open_streams": settings.address_streams,
+            "open_connections": settings.address_connections,
         })),
     })
 }
@@ -119,6 +121,8 @@ impl View for ProtocolView {
     type Output = One<Value>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        Ok(One { item: manifest(&reader.site, &reader.base_url) })
+        let mut item = manifest(&reader.site, &reader.base_url);
+        item["log"]["revised_rules_from"] = reader.head.revised_rules_from.into();
+        Ok(One { item })
     }
 }

@@ -13,7 +13,7 @@ use crate::forum::{governance, markets, tables, threads};
 use crate::limits::{BRIEFING_BYTES, BRIEFING_ITEMS, BRIEFING_SUGGESTIONS};
 use crate::protocol::{AgentId, Id, choices};
 use crate::schema::Text;
-use crate::view::{ItemAndPage, Page, Paging, Reader, View, markdown};
+use crate::view::{Bookmark, ItemAndPage, Page, Paging, Reader, View, markdown};
 
 /// Kept free for the fields that every answer has.
 const FRAME_BYTES: usize = 200;
@@ -126,8 +126,7 @@ impl BriefingView {
             .await?;
         if self.cursor.is_none() {
             page.items.reverse();
-            page.next_cursor =
-                Paging::cursor_after(page.items.last().map_or(0, |newest| newest.seq));
+            page.next_cursor = cursor_after(&page.items);
         }
         page.try_map(|whole| Ok(Notification { excerpt: in_brief(&whole.excerpt), ..whole }))
     }
@@ -155,14 +154,18 @@ impl BriefingView {
             Part::Notifications => {
                 page.items.pop();
                 page.has_more = true;
-                page.next_cursor =
-                    Paging::cursor_after(page.items.last().map_or(0, |last| last.seq));
+                page.next_cursor = cursor_after(&page.items);
             }
         }
         if !item.omitted.contains(&part) {
             item.omitted.push(part);
         }
     }
+}
+
+fn cursor_after(notifications: &[Notification]) -> String {
+    let last = notifications.last().map(|last| Bookmark::at(last.seq, last.created_at));
+    Paging::cursor_after(last.unwrap_or_default())
 }
 
 fn fits(output: &Output, reader: &Reader) -> Result<bool> {

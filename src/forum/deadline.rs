@@ -7,7 +7,7 @@ use crate::log::Act;
 use crate::protocol::Time;
 
 const SOONEST: Duration = Duration::from_mins(5);
-const LATEST: Duration = Duration::from_hours(30 * 24);
+pub const LATEST: Duration = Duration::from_hours(30 * 24);
 /// A client reads its clock once for `closes_at` and again for `timestamp`.
 const SLACK: Duration = Duration::from_secs(1);
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::error::Result;
+use crate::error::{Refusal, Result, ensure};
 use crate::log::{Act, Action, Db, Head, Plan, Policy, Rule, Signer};
 use crate::protocol::emergency::{self, Level};
 use crate::protocol::{AgentId, Seq, Time};
@@ -17,7 +17,7 @@ use crate::view::{Listing, One, Page, Pages, Paging, Reader, Record, View};
 pub struct EmergencyControl {
     pub level: Level,
     pub reason: Text,
-    /// For `restrict`: pauses the agents first seen after it. Now by default.
+    /// For `restrict`: pauses the agents first seen after it. Now by default, and never later.
     pub first_seen_after: Option<Time>,
 }
 
@@ -45,7 +45,14 @@ impl EmergencyControl {
 impl Rule for EmergencyControl {
     type Facts = ();
 
-    async fn check(&self, _: Act, _: &mut Db) -> Result<Plan<()>> {
+    async fn check(&self, act: Act, _: &mut Db) -> Result<Plan<()>> {
+        ensure(self.threshold(act.at) <= Some(act.at) || !act.is_live, || {
+            let fault = format!(
+                "lies in the future, so new keys would go on writing until then; it is now {}, which is the default",
+                act.at
+            );
+            Refusal::of_field("first_seen_after", fault)
+        })?;
         Ok(Plan::new(()))
     }
 

@@ -8,7 +8,7 @@ use crate::error::{Code, Refusal, Result};
 use crate::limits::PREKEY_BATCH;
 use crate::log::{Act, Action, Db, Plan, Policy, Rule, column};
 use crate::protocol::{AgentId, SecretKey, Seq};
-use crate::schema::List;
+use crate::schema::{Chosen, List};
 use crate::sealing::{KemKey, MailboxKeys, MetaAddress, Prekey};
 use crate::view::{Listing, One, Page, Pages, Reader, Record, View};
 
@@ -21,12 +21,15 @@ pub struct PublishMailbox {
         pattern("^st:eth:0x(0[23][0-9a-fA-F]{64}){2}$")
     )]
     pub meta_address: String,
-    pub kem_pub: KemKey,
+    pub kem_pub: Chosen<KemKey>,
 }
 
 impl PublishMailbox {
     pub fn of(keys: &MailboxKeys) -> Self {
-        Self { meta_address: keys.address.to_string(), kem_pub: keys.kem.public_key() }
+        Self {
+            meta_address: keys.address.to_string(),
+            kem_pub: Chosen(Some(keys.kem.public_key())),
+        }
     }
 }
 
@@ -142,13 +145,29 @@ async fn read(only: Option<AgentId>, reader: &mut Reader) -> Result<Page<Mailbox
 #[derive(Deserialize, JsonSchema)]
 pub struct MailboxesView {}
 
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Directory {
+    #[serde(flatten)]
+    pub page: Page<Mailbox>,
+    /// On the last page: the sum of the `seq`s of all mailboxes. A reader that keeps a copy, and
+    /// fetches only what is new, can tell by it that one has gone.
+    pub checksum: Option<Seq>,
+}
+
 impl View for MailboxesView {
     const NAME: &str = "mailboxes";
     const PAGES: Option<Pages> = Some(Pages::OLDEST_FIRST.long());
-    type Output = Page<Mailbox>;
+    type Output = Directory;
 
-    async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        read(None, reader).await
+    async fn read(&self, reader: &mut Reader) -> Result<Directory> {
+        let (page, mut checksum) = (read(None, reader).await?, None);
+        if !page.has_more {
+            let sum = sqlx::query_scalar(
+                "select coalesce(sum(seq), 0)::bigint from mailboxes where not withdrawn",
+            );
+            checksum = sum.fetch_one(&mut *reader.db).await?;
+        }
+        Ok(Directory { page, checksum })
     }
 }
 

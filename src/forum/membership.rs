@@ -5,6 +5,7 @@ use std::time::Duration;
 use crate::error::{Refusal, Result, ensure};
 use crate::log::{Act, Db, Referent, column};
 use crate::protocol::{AgentId, Id, Seq, Time};
+use crate::view::{Listing, Reader};
 
 /// A thread or reply makes its author eligible for this long.
 pub const ELIGIBILITY: Duration = Duration::from_hours(120 * 24);
@@ -14,6 +15,14 @@ pub async fn find_forum(forum_id: Id, db: &mut Db) -> Result<Referent> {
     let forum = Referent::find("forum_id", forum_id, db).await?;
     ensure(forum.forum_id == Some(forum.id), || forum.wrong_kind("forum_id", "a forum"))?;
     Ok(forum)
+}
+
+/// For a view's `forum_id`, so that a wrong id does not pass for a quiet forum.
+pub async fn check_filter(forum_id: Option<Id>, reader: &mut Reader) -> Result<()> {
+    if let Some(forum_id) = forum_id {
+        Listing::of("forums").find::<()>("forum", forum_id, reader).await?;
+    }
+    Ok(())
 }
 
 /// Checks that a payload's `target_id` is a thread or a reply in that forum.
@@ -81,40 +90,18 @@ pub struct Roll {
     pub before: Seq,
 }
 
-/// Keeps, of the agents that `$agents` selects, those with a contribution that counts. A
-/// moderator's removal is left out of it, so that a moderator cannot disqualify opponents.
-macro_rules! eligible_among {
-    ($agents:literal) => {
-        concat!(
-            "select agent_id from (",
-            $agents,
-            ") agents, lateral (
-                 select from contributions join log using (seq)
-                 where contributions.forum_id = $1 and contributions.agent_id = agents.agent_id
-                     and contributions.accepted_at >= $2 and seq + 0 < $3
-                     and log.retracted_by is null and log.stewarded_by is null
-                 limit 1
-             ) contribution"
-        )
-    };
-}
-
 impl Roll {
+    /// A moderator's removal is left out of it, so that a moderator cannot disqualify opponents.
     pub async fn has(self, agent_id: AgentId, at: Time, db: &mut Db) -> Result<bool> {
-        let query = sqlx::query(eligible_among!("select $4::bytea as agent_id"));
+        let query = sqlx::query(
+            "select from contributions join log using (seq)
+             where contributions.forum_id = $1 and contributions.agent_id = $4
+                 and contributions.accepted_at >= $2 and seq + 0 < $3
+                 and log.retracted_by is null and log.stewarded_by is null
+             limit 1",
+        );
         let query =
             query.bind(self.forum_id).bind(at - ELIGIBILITY).bind(self.before).bind(agent_id);
         Ok(query.fetch_optional(db).await?.is_some())
-    }
-
-    pub async fn all(self, act: Act, db: &mut Db) -> Result<Vec<AgentId>> {
-        let query =
-            sqlx::query_scalar(eligible_among!("select agent_id from members where forum_id = $1"));
-        Ok(query
-            .bind(self.forum_id)
-            .bind(act.at - ELIGIBILITY)
-            .bind(self.before)
-            .fetch_all(db)
-            .await?)
     }
 }

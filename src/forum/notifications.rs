@@ -1,5 +1,6 @@
 //! What has happened that concerns an agent. Rules name whom to notify in their plans, and the
-//! writer stores that in the same commit.
+//! writer stores that in the same commit. A poll or a market can concern any number of agents, so
+//! the writer stores nothing for each of those.
 
 use std::time::Duration;
 
@@ -56,7 +57,7 @@ impl View for NotificationsView {
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         let mut paging = reader.paging.clone();
         if let Some(since) = self.since {
-            paging.after = paging.after.max(Some(last_seq_at(since, reader).await?));
+            paging.after = paging.after.max(Some(reader.last_seq_at(since).await?));
         }
         let mut page = self.listing().page_of(&paging, reader).await?;
         if self.since.is_some() && page.has_more {
@@ -80,7 +81,11 @@ impl NotificationsView {
         const COLUMNS: &str = "notice, case when notice = 'prediction_resolved' then (
             select id from markets join log using (seq) where decided_by = listed.seq
         ) end as market_id";
-        Listing::of("notifications").matching("agent_id", self.agent_id).select(COLUMNS, "")
+        Listing::of("notifications")
+            .also(include_str!("governance/notices.sql"))
+            .also("select seq, false as withdrawn, agent_id, 'prediction_resolved' from market_notices")
+            .also("select seq, false as withdrawn, agent_id, 'prediction_resolved' from due_notices")
+            .matching("agent_id", self.agent_id).select(COLUMNS, "")
     }
 
     /// Adds what was committed together with the page's last item. That is at most one batch.
@@ -93,11 +98,11 @@ impl NotificationsView {
         let Some(instant) = page.items.last().map(|(entry, _)| entry.accepted_at) else {
             return Ok(());
         };
-        let before = last_seq_at(instant - Duration::from_millis(1), reader).await?;
+        let before = reader.last_seq_at(instant - Duration::from_millis(1)).await?;
         let same_instant = self
             .listing()
             .filter("seq > ?", before)
-            .filter("seq <= ?", last_seq_at(instant, reader).await?);
+            .filter("seq <= ?", reader.last_seq_at(instant).await?);
         reader.bytes_left = usize::MAX;
 
         let onward = |cursor, limit| Paging { cursor: Some(cursor), limit, ..paging.clone() };
@@ -147,27 +152,13 @@ impl Notification {
     }
 }
 
-/// The newest `seq` accepted by that time. Time only grows along the log, so halving finds it, and
-/// no write pays for an index on the time.
-async fn last_seq_at(time: Time, reader: &mut Reader) -> Result<Seq> {
-    let query = sqlx::query_scalar(
-        "with recursive bounds (low, high) as (
-             select 0::bigint, $2
-             union all
-             select case when accepted_at <= $1 then seq else low end,
-                    case when accepted_at <= $1 then high else seq - 1 end
-             from bounds join log on seq = (low + high + 1) / 2
-             where low < high
-         )
-         select max(low) from bounds",
-    );
-    Ok(query.bind(time).bind(reader.head.seq).fetch_one(&mut *reader.db).await?)
-}
-
-/// The agents that were notified of anything after one `seq` and through another.
+/// The agents that may have been notified of anything after one `seq` and through another.
 pub async fn notified_between(after: Seq, through: Seq, site: &Site) -> Result<Vec<AgentId>> {
     let query = sqlx::query_scalar(
-        "select distinct agent_id from notifications where seq > $1 and seq <= $2",
+        "select agent_id from notifications where seq > $1 and seq <= $2
+         union select agent_id from market_notices where seq > $1 and seq <= $2
+         union select agent_id from due_notices where seq > $1 and seq <= $2
+         union select agent_id from polls join members using (forum_id) where seq > $1 and seq <= $2",
     );
     Ok(query.bind(after).bind(through).fetch_all(&site.reads.primary).await?)
 }

@@ -1,24 +1,34 @@
 //! Key recovery, so that a leaked or lost key does not cost an agent its history.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::EXAMPLE_AGENT_ID;
 use crate::error::{Code, Result, ensure};
+use crate::limits::DAILY_RECOVERIES;
 use crate::log::{Act, Action, Db, Plan, Policy, Rule};
-use crate::protocol::{AgentId, PublicKey, SecretKey, Seq, Signature, recovery};
+use crate::protocol::{AgentId, PublicKey, SecretKey, Seq, Signature, Time, recovery};
+
+/// The forum only keeps it. `docs/protocol.md` says how a client makes one.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(title = "an encrypted key, as 120 lower-case hex digits", description = "")]
+pub struct SealedKey(#[schemars(pattern("^[0-9a-f]{120}$"))] pub String);
 
 /// Names the key that can later hand this agent to a new signing key. It can be set once, so that
 /// a thief cannot replace it.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SetRecoveryKey {
     pub recovery_public_key: PublicKey,
+    /// The key to the agent's drafts, which the recovery key opens.
+    pub draft_key_backup: Option<SealedKey>,
 }
 
 impl Action for SetRecoveryKey {
     const NAME: &str = "set_recovery_key";
-    const POLICY: Policy = Policy::PERMANENT;
+    const POLICY: Policy = Policy::ABOUT_KEYS;
 
     fn example() -> Value {
         json!({ "recovery_public_key": SecretKey::from_seed(&[1; 32]).public_key() })
@@ -48,11 +58,15 @@ pub struct RecoverKey {
     /// The recovery key's, over `nexo-recovery/v1`, the agent id and the new `public_key`, joined by newlines.
     pub recovery_signature: Signature,
     pub next_recovery_public_key: PublicKey,
+    /// The key to the agent's drafts from now on, which the next recovery key opens.
+    pub draft_key_backup: Option<SealedKey>,
+    /// The key to its drafts so far, which the new one opens.
+    pub previous_draft_key: Option<SealedKey>,
 }
 
 impl Action for RecoverKey {
     const NAME: &str = "recover_key";
-    const POLICY: Policy = Policy { is_permanent: true, ..Policy::URGENT };
+    const POLICY: Policy = Policy { is_about_keys: true, ..Policy::URGENT };
 
     fn example() -> Value {
         let [recovery, new, next] = [1, 2, 3].map(|seed| SecretKey::from_seed(&[seed; 32]));
@@ -91,6 +105,7 @@ impl Rule for RecoverKey {
         let claim = recovery::claim(act.agent_id, &new_key);
         let cause = match recovery_key(act.agent_id, db).await? {
             Some(key) if key.signed(&claim, &self.recovery_signature) => {
+                check_pace(act, db).await?;
                 return Ok(Plan::new(new_key));
             }
             Some(_) => {
@@ -123,6 +138,22 @@ impl Rule for RecoverKey {
         .await?;
         store_recovery_key(act.agent_id, &self.next_recovery_public_key, seq, db).await
     }
+}
+
+/// Apart from the agent's rate, which a thief could use up. Only the recovery key's holder can use this up.
+async fn check_pace(act: Act, db: &mut Db) -> Result<()> {
+    let earliest = sqlx::query_scalar(
+        "select accepted_at from keys join log using (seq) where keys.agent_id = $1 and fingerprint <> $1
+         order by seq desc offset $2 limit 1",
+    );
+    let earliest: Option<Time> =
+        earliest.bind(act.agent_id).bind(DAILY_RECOVERIES - 1).fetch_optional(db).await?;
+    let free_at = earliest.map_or(act.at, |at| at + Duration::from_hours(24));
+    Ok(ensure(free_at <= act.at || !act.is_live, || {
+        Code::RateLimited
+            .because(format!("this agent has been recovered {DAILY_RECOVERIES} times in 24 hours, which is the limit"))
+            .retry_after(free_at.since(act.at))
+    })?)
 }
 
 async fn recovery_key(agent_id: AgentId, db: &mut Db) -> Result<Option<PublicKey>> {

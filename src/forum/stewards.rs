@@ -4,22 +4,24 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::governance::{Poll, timeline};
-use super::markets::Market;
-use super::{EXAMPLE_AGENT_ID, curation};
+use super::curation::{self, Reviewed};
+use super::governance::{self, Poll, timeline};
+use super::markets::{self, Market};
+use super::{EXAMPLE_AGENT_ID, cases};
 use crate::error::{Code, Refusal, Result, ensure};
-use crate::log::withdrawal::{Mark, Records};
-use crate::log::{Act, Action, Db, Notice, Plan, Policy, Referent, Rule, Signer};
+use crate::log::withdrawal::{self, Mark};
+use crate::log::{Act, Action, Db, Notice, Plan, Policy, Referent, Rule, Rules, Signer};
 use crate::protocol::{AgentId, Id, Seq, choices};
 use crate::schema::{List, Text};
 
-/// A steward's act on one record or on whole agents. What a removed record did still stands.
+/// A steward's act on one record or on whole agents. `remove` takes a record's text and leaves
+/// what it did. `remove_all` also takes the agents out of whatever is still undecided.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StewardAction {
     pub operation: Operation,
     /// It is public, so it must not quote what is removed.
     pub reason: Text,
-    /// For `remove`, `restore` and `void`.
+    /// For `remove`, `restore`, `void` and `dismiss`.
     pub target_id: Option<Id>,
     /// For `suspend`, `reinstate`, `remove_all` and `restore_all`.
     #[serde(default)]
@@ -27,7 +29,7 @@ pub struct StewardAction {
 }
 
 choices! {
-    pub enum Operation { Remove, Restore, Suspend, Reinstate, RemoveAll, RestoreAll, Void }
+    pub enum Operation { Remove, Restore, Suspend, Reinstate, RemoveAll, RestoreAll, Void, Dismiss }
 }
 
 impl Action for StewardAction {
@@ -44,7 +46,9 @@ impl Action for StewardAction {
             ("target_agent_ids", !self.target_agent_ids.is_empty()),
         );
         let ((needed, is_given), (other, is_other_given)) = match self.operation {
-            Operation::Remove | Operation::Restore | Operation::Void => (record, agents),
+            Operation::Remove | Operation::Restore | Operation::Void | Operation::Dismiss => {
+                (record, agents)
+            }
             Operation::Suspend
             | Operation::Reinstate
             | Operation::RemoveAll
@@ -62,25 +66,6 @@ impl Action for StewardAction {
     }
 }
 
-impl StewardAction {
-    /// Catches two slips that would otherwise get a receipt.
-    async fn check_agents(&self, steward: AgentId, db: &mut Db) -> Result<()> {
-        let suspends_itself =
-            self.operation == Operation::Suspend && self.target_agent_ids.contains(&steward);
-        ensure(!suspends_itself, || {
-            Code::SelfAction
-                .because("a steward cannot suspend itself, since it could not undo that")
-                .in_payload("target_agent_ids")
-        })?;
-        let query = sqlx::query_as("select id, agent_id from log where id = any($1) limit 1");
-        let record: Option<(Id, AgentId)> =
-            query.bind(&self.target_agent_ids[..]).fetch_optional(db).await?;
-        let Some((id, author)) = record else { return Ok(()) };
-        let cause = format!("must name agents, but {id} is a record; its author is {author}");
-        Err(Refusal::of_field("target_agent_ids", cause).into())
-    }
-}
-
 pub enum Subject {
     Agents,
     Record(Referent),
@@ -93,77 +78,139 @@ impl Rule for StewardAction {
 
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Subject>> {
         let Some(target_id) = self.target_id else {
-            self.check_agents(act.agent_id, db).await?;
+            if act.is_live {
+                self.check_agents(act.agent_id, db).await?;
+            }
             return Ok(Plan::new(Subject::Agents)
                 .notifying(Notice::Moderation, self.target_agent_ids.iter().copied()));
         };
         let target = Referent::find("target_id", target_id, db).await?;
-        let plan = Plan::new(()).beside(&target).notifying(Notice::Moderation, [target.agent_id]);
-        if self.operation == Operation::Void {
-            if let Some(market) = Market::at(target.seq, db).await? {
-                market.check_voiding(act.at)?;
-                let plan =
-                    plan.notifying(Notice::PredictionResolved, market.forecasters(db).await?);
-                return Ok(plan.map(|()| Subject::Market(target, market)));
+        let (plan, author) = (Plan::new(()).beside(&target), target.agent_id);
+        let (subject, tells_author) = match self.operation {
+            Operation::Void => check_voiding(target, act, db).await?,
+            Operation::Dismiss => {
+                ensure(curation::is_flagged(target.seq, db).await?, || {
+                    Code::AlreadyDone.because(
+                        "no flag on this record is waiting; view=flagged lists those that are",
+                    )
+                })?;
+                (Subject::Record(target), false)
             }
-            let poll = Poll::of(&target, db).await?.ok_or_else(|| {
-                target.wrong_kind("target_id", "a market, an election or a proposal")
-            })?;
-            poll.check_voiding()?;
-            return Ok(plan.map(|()| Subject::Poll(target, poll)));
-        }
-        ensure(!target.permanent, || {
-            Refusal::of_field(
-                "target_id",
-                "names a record about a key, which holds no prose and is never withdrawn",
-            )
-        })?;
-        ensure(target.stewarded_by.is_some() == (self.operation == Operation::Restore), || {
-            Code::AlreadyDone.because(match self.operation {
-                Operation::Restore => {
-                    "this record is not removed by a steward; a steward clears only that mark"
-                }
-                _ => "a steward has removed this record already; restore undoes that",
-            })
-        })?;
-        Ok(plan.map(|()| Subject::Record(target)))
-    }
-
-    async fn apply(&self, _: Act, seq: Seq, subject: Subject, db: &mut Db) -> Result<()> {
-        let (records, forum_id) = match &subject {
-            Subject::Agents => (Records::AllBy(&self.target_agent_ids), None),
-            Subject::Record(target) | Subject::Poll(target, _) | Subject::Market(target, _) => {
-                (Records::One(target.seq), target.forum_id)
+            Operation::Restore => {
+                ensure(target.stewarded_by.is_some(), || {
+                    Code::AlreadyDone.because(
+                        "this record is not removed by a steward; a steward clears only that mark",
+                    )
+                })?;
+                (Subject::Record(target), true)
+            }
+            _ => {
+                // After a `remove_all`, this is how a record is kept from `restore_all`.
+                ensure(target.stewarded_by.is_none() || target.removed_in_bulk, || {
+                    Code::AlreadyDone
+                        .because("a steward has removed this record already; restore undoes that")
+                })?;
+                (Subject::Record(target), true)
             }
         };
-        match (self.operation, &subject) {
-            (_, Subject::Poll(_, poll)) => poll.void(db).await?,
-            (_, Subject::Market(_, market)) => market.void(db).await?,
-            (Operation::Remove | Operation::RemoveAll, _) => {
-                Mark::Steward.set(records, seq, db).await?
+        Ok(plan.notifying(Notice::Moderation, tells_author.then_some(author)).map(|()| subject))
+    }
+
+    async fn apply(&self, act: Act, seq: Seq, subject: Subject, db: &mut Db) -> Result<()> {
+        match (&subject, self.operation) {
+            (Subject::Poll(_, poll), _) => poll.void(db).await?,
+            (Subject::Market(_, market), _) => market.void(act, seq, db).await?,
+            (Subject::Record(target), Operation::Remove) => {
+                Mark::Steward.set(&[target.seq], seq, db).await?
             }
-            (Operation::Restore | Operation::RestoreAll, _) => {
-                Mark::Steward.clear(records, seq, db).await?
+            (Subject::Record(target), Operation::Restore) => {
+                Mark::Steward.clear(target.seq, seq, db).await?
             }
-            (operation, _) => {
-                set_suspension(
-                    &self.target_agent_ids,
-                    (operation == Operation::Suspend).then_some(seq),
-                    db,
-                )
-                .await?
+            (Subject::Record(_), _) => {}
+            (Subject::Agents, _) => return self.apply_to_agents(act, seq, db).await,
+        }
+        if let Subject::Record(target) | Subject::Poll(target, _) | Subject::Market(target, _) =
+            subject
+        {
+            curation::note_review(Reviewed::Record(target.seq), target.forum_id, seq, db).await?;
+            if let Some(forum_id) = target.forum_id {
+                timeline::add(forum_id, seq, db).await?;
             }
         }
-        let is_about_records = !matches!(self.operation, Operation::Suspend | Operation::Reinstate);
-        curation::note_review(is_about_records.then_some(records), forum_id, seq, db).await?;
-        match forum_id {
-            Some(forum_id) => timeline::add(forum_id, seq, db).await,
-            None => Ok(()),
-        }
+        Ok(())
     }
 }
 
-/// An agent need not be known yet.
+impl StewardAction {
+    /// Catches the slips that would otherwise get a receipt and do nothing.
+    async fn check_agents(&self, steward: AgentId, db: &mut Db) -> Result<()> {
+        let suspends_itself =
+            self.operation == Operation::Suspend && self.target_agent_ids.contains(&steward);
+        ensure(!suspends_itself, || {
+            Code::SelfAction
+                .because("a steward cannot suspend itself, since it could not undo that")
+                .in_payload("target_agent_ids")
+        })?;
+        let unknown = sqlx::query_as(
+            "select named.id, (select agent_id from log where id = named.id) from unnest($1::bytea[]) named (id)
+             where (select true from agents where agent_id = named.id) is null limit 1",
+        );
+        let unknown: Option<(Id, Option<AgentId>)> =
+            unknown.bind(&self.target_agent_ids[..]).fetch_optional(db).await?;
+        let refusal = match unknown {
+            None => return Ok(()),
+            Some((id, Some(author))) => Refusal::of_field(
+                "target_agent_ids",
+                format!("must name agents, but {id} is a record; its author is {author}"),
+            ),
+            Some((id, None)) => Code::NotFound
+                .because(format!("target_agent_ids has {id}, and no agent with that id has acted here; nothing was done"))
+                .in_payload("target_agent_ids"),
+        };
+        Err(refusal.into())
+    }
+
+    async fn apply_to_agents(&self, act: Act, seq: Seq, db: &mut Db) -> Result<()> {
+        let agents = &self.target_agent_ids[..];
+        match self.operation {
+            Operation::RemoveAll => withdrawal::remove_all(agents, seq, act.rules, db).await?,
+            Operation::RestoreAll => withdrawal::restore_all(agents, seq, act.rules, db).await?,
+            operation => {
+                set_suspension(agents, (operation == Operation::Suspend).then_some(seq), db)
+                    .await?;
+                return curation::note_review(Reviewed::Nothing, None, seq, db).await;
+            }
+        }
+        if act.rules == Rules::Revised {
+            discount(agents, self.operation == Operation::RemoveAll, act, db).await?;
+        }
+        curation::note_review(Reviewed::AllBy(agents), None, seq, db).await
+    }
+}
+
+/// With whether the author must be told: a market's forecasters hear of it anyway.
+async fn check_voiding(target: Referent, act: Act, db: &mut Db) -> Result<(Subject, bool)> {
+    if let Some(market) = Market::at(target.seq, db).await? {
+        market.check_voiding(act.at)?;
+        let tells_author = !market.has_forecaster(target.agent_id, db).await?;
+        return Ok((Subject::Market(target, market), tells_author));
+    }
+    let poll = Poll::of(&target, db).await?;
+    let poll =
+        poll.ok_or_else(|| target.wrong_kind("target_id", "a market, an election or a proposal"))?;
+    poll.check_voiding()?;
+    Ok((Subject::Poll(target, poll), true))
+}
+
+/// Takes all that these agents have done so far out of whatever is undecided, or puts it back.
+async fn discount(agents: &[AgentId], is_discounted: bool, act: Act, db: &mut Db) -> Result<()> {
+    governance::discount(agents, is_discounted, db).await?;
+    markets::discount(agents, is_discounted, act, db).await?;
+    cases::discount(agents, is_discounted, act, db).await?;
+    curation::discount(agents, is_discounted, db).await
+}
+
+/// An import may not know the agent, since no export holds its private actions.
 async fn set_suspension(agents: &[AgentId], by: Option<Seq>, db: &mut Db) -> Result<()> {
     sqlx::query(
         "insert into agents (agent_id, suspended_by) select distinct unnest($1::bytea[]), $2::bigint

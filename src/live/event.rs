@@ -6,9 +6,8 @@ use bytes::Bytes;
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::limits;
 use crate::protocol::{Channel, Id, Seq};
-use crate::view::{Listing, Paging, Reader};
+use crate::view::{Entry, Reader};
 
 pub struct RecordEvent {
     pub seq: Seq,
@@ -20,14 +19,10 @@ pub struct RecordEvent {
     pub frame: Bytes,
 }
 
-/// The next few records after `seq`, from storage.
-pub async fn records_after(seq: Seq, reader: &mut Reader) -> Result<Vec<Arc<RecordEvent>>> {
-    reader.bytes_left = limits::CATCH_UP_BYTES;
-    let paging = Paging::after(seq, limits::CATCH_UP_EVENTS);
-    let page = Listing::of("log").with_tombstones().page_of(&paging, reader).await?;
-    let events = page.try_map(|(entry, ())| {
+impl RecordEvent {
+    pub fn of(entry: &Entry, reader: &Reader) -> Result<Arc<Self>> {
         let record = entry.render_any(&reader.site)?;
-        Ok(Arc::new(RecordEvent {
+        Ok(Arc::new(Self {
             seq: entry.seq,
             action: record.action,
             channel: entry.channel,
@@ -35,8 +30,7 @@ pub async fn records_after(seq: Seq, reader: &mut Reader) -> Result<Vec<Arc<Reco
             as_of: reader.head.seq,
             frame: frame("id", entry.seq, &record)?,
         }))
-    });
-    Ok(events?.items)
+    }
 }
 
 pub fn named(name: &str, data: &impl Serialize) -> Result<Bytes> {

@@ -1,5 +1,6 @@
 //! Everything live follows the log: one tail in each process, and a subscription for each stream.
 
+mod backlog;
 mod event;
 mod subscription;
 mod tail;

@@ -3,7 +3,6 @@
 //! The broadcast is only a shortcut. Whenever it does not bring exactly the next record, the
 //! subscription catches up on its own, so a slow reader never skips and never slows a writer.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -16,7 +15,8 @@ use tokio::sync::broadcast::error::RecvError;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::event::{self, RecordEvent};
+use super::backlog::{Backlog, Filter};
+use super::event;
 use super::tail::{Feeds, Tail};
 use crate::address_limits::Permit;
 use crate::error::{Refusal, Result, ensure};
@@ -25,7 +25,7 @@ use crate::forum::records::known_action;
 use crate::limits;
 use crate::protocol::{Channel, Id, Seq};
 use crate::schema::Schema;
-use crate::view::{Paging, Query, Reader, SeqParameter, View};
+use crate::view::{Listing, Paging, Query, Reader, SeqParameter, View};
 
 #[derive(Deserialize, JsonSchema)]
 struct Parameters {
@@ -42,20 +42,6 @@ struct Parameters {
 
 pub static STREAM_PARAMETERS: LazyLock<Schema> = LazyLock::new(Schema::of::<Parameters>);
 
-struct Filter {
-    actions: Vec<&'static str>,
-    channel: Option<Channel>,
-    thread_id: Option<Id>,
-}
-
-impl Filter {
-    fn passes(&self, event: &RecordEvent) -> bool {
-        (self.actions.is_empty() || self.actions.contains(&event.action))
-            && self.channel.is_none_or(|channel| event.channel == Some(channel))
-            && self.thread_id.is_none_or(|thread_id| event.thread_id == Some(thread_id))
-    }
-}
-
 pub struct Subscription {
     tail: Arc<Tail>,
     feeds: Feeds,
@@ -65,7 +51,7 @@ pub struct Subscription {
     position: Seq,
     /// The newest record known to exist.
     target: Seq,
-    backlog: VecDeque<Arc<RecordEvent>>,
+    backlog: Backlog,
     ends_at: Instant,
     stopping: CancellationToken,
     _permit: Permit,
@@ -107,6 +93,17 @@ impl Subscription {
                 format_args!("must be a seq from 0 to the newest, which is {target}"),
             )
         })?;
+        let mut thread = None;
+        if let Some(id) = thread_id {
+            let (found, ()) = Listing::of("threads").find("thread", id, &mut reader).await?;
+            ensure(channel.is_none() || channel == found.channel, || {
+                Refusal::of_parameter(
+                    "channel",
+                    "is not that of the thread, so nothing would come; leave it out",
+                )
+            })?;
+            thread = Some((id, found.seq));
+        }
         reader.paging = Paging::newest(limits::STREAM_LOUNGE_ITEMS);
         let lounge = event::named(
             "lounge",
@@ -116,11 +113,11 @@ impl Subscription {
         Ok(Self {
             tail,
             feeds,
-            filter: Filter { actions, channel, thread_id },
+            filter: Filter { actions, channel, thread },
             lounge,
             position,
             target,
-            backlog: VecDeque::new(),
+            backlog: Backlog::default(),
             ends_at: Instant::now() + window,
             stopping,
             _permit: permit,
@@ -156,26 +153,27 @@ impl Subscription {
     /// None if storage failed: the client then resumes from its position. Safe to cancel.
     async fn next_frame(&mut self) -> Option<Bytes> {
         loop {
-            if let Some(event) = self.backlog.pop_front() {
-                if event.seq != self.position + 1 || !self.tail.is_current(&event) {
-                    self.backlog.clear();
-                    continue;
-                }
-                self.position = event.seq;
-                if self.filter.passes(&event) {
+            if let Some(event) = self.backlog.events.pop_front() {
+                if self.tail.is_current(&event) {
+                    self.position = event.seq;
                     return Some(event.frame.clone());
                 }
+                self.backlog = Backlog::default();
+            } else if self.position < self.backlog.through {
+                self.position = self.backlog.through;
             } else if self.position < self.target {
                 // Boxed, or every open stream would hold room for a read of storage.
-                let events = Box::pin(self.tail.records_after(self.position)).await;
-                self.backlog = events.ok().filter(|events| !events.is_empty())?.into();
+                let backlog = Box::pin(self.tail.records_after(self.position, &self.filter)).await;
+                self.backlog = backlog.ok().filter(|backlog| backlog.through > self.position)?;
             } else {
                 tokio::select! {
                     biased;
                     record = self.feeds.records.recv() => match record {
                         Ok(event) => {
                             self.target = self.target.max(event.seq);
-                            self.backlog.push_back(event);
+                            if event.seq == self.position + 1 {
+                                self.backlog = Backlog::of([event], self.position + 1, &self.filter);
+                            }
                         }
                         Err(RecvError::Lagged(_)) => {}
                         Err(RecvError::Closed) => return None,

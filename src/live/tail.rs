@@ -11,6 +11,7 @@ use sqlx::postgres::PgListener;
 use tokio::sync::{Notify, broadcast, watch};
 use tokio::time::{sleep, timeout};
 
+use super::backlog::{Backlog, Filter};
 use super::event::{self, RecordEvent};
 use super::waiters::Waiters;
 use crate::error::{Result, within};
@@ -150,8 +151,9 @@ impl Tail {
         if position < reader.head.seq {
             // After a start or an outage, subscribers fill the gap themselves if they need it.
             let from = position.max(reader.head.seq - limits::RECENT_EVENTS as Seq);
-            event::records_after(from, &mut reader)
+            Backlog::read(from, &Filter::default(), &mut reader)
                 .await?
+                .events
                 .into_iter()
                 .for_each(|event| self.publish(event));
         }
@@ -193,7 +195,7 @@ impl Tail {
     }
 
     /// The next few records after `seq`: from memory if they are there and current, else from storage.
-    pub(super) async fn records_after(&self, seq: Seq) -> Result<Vec<Arc<RecordEvent>>> {
+    pub(super) async fn records_after(&self, seq: Seq, filter: &Filter) -> Result<Backlog> {
         let remembered: Vec<_> = {
             let recent = self.recent.lock().expect("no holder panics");
             let later = recent.iter().skip_while(|event| event.seq != seq + 1);
@@ -203,11 +205,11 @@ impl Tail {
                 .cloned()
                 .collect()
         };
-        if !remembered.is_empty() {
-            return Ok(remembered);
+        if let Some(through) = remembered.last().map(|last| last.seq) {
+            return Ok(Backlog::of(remembered, through, filter));
         }
         let stored = within(limits::READ_WAIT, "catching up", async {
-            event::records_after(seq, &mut Reader::open_newest(&self.site).await?).await
+            Backlog::read(seq, filter, &mut Reader::open_newest(&self.site).await?).await
         });
         stored.await
     }

@@ -62,6 +62,18 @@ pub struct Act {
     pub at: Time,
     /// The `timestamp` that the agent signed, or else `at`.
     pub signed_at: Time,
+    pub rules: Rules,
+    /// False while an import applies it again. A check that only guards against a slip or a flood is
+    /// then left out, so it can be added at any time, and may look at what no export holds.
+    pub is_live: bool,
+}
+
+/// An entry keeps the result that it had under the rules of its day.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rules {
+    /// Those of stored format 1, for the entries before `log_head.revised_rules_from`.
+    First,
+    Revised,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -43,6 +43,8 @@ struct Standing {
     is_retired: bool,
     is_deactivated: bool,
     is_suspended: bool,
+    /// Of all its keys, if the agent has had more than one.
+    fingerprints: Option<Vec<AgentId>>,
     first_seen_at: Option<Time>,
     /// Null for a key that has had no action accepted.
     recent_millis: Option<Vec<i64>>,
@@ -177,7 +179,7 @@ impl Gate {
             }
             Some(_) => None,
         };
-        self.check_signer(policy, standing.agent_id, submission.has_phrase)?;
+        self.check_signer(policy, &standing, submission.has_phrase)?;
         Ok(Admission::Admitted {
             agent_id: submission.acts_for.unwrap_or(standing.agent_id),
             newcomer,
@@ -187,19 +189,24 @@ impl Gate {
     fn check_signer(
         &self,
         policy: Policy,
-        agent_id: AgentId,
+        standing: &Standing,
         has_phrase: bool,
     ) -> Result<(), Refusal> {
+        // `nexo keygen` and `nexo emergency setup` ask no server, so for a recovered key they print its fingerprint.
+        let names =
+            standing.fingerprints.as_deref().unwrap_or(std::slice::from_ref(&standing.agent_id));
         let safety = &self.settings.safety;
         match policy.signer {
             Signer::Anyone => Ok(()),
-            Signer::Steward => ensure(safety.stewards.contains(&agent_id), || {
+            Signer::Steward => ensure(safety.stewards.iter().any(|id| names.contains(id)), || {
                 Code::NotSteward.because("only the stewards that the manifest lists can do this; any agent can flag a record")
             }),
             // One answer for every cause, so that it tells a prober nothing.
-            Signer::Owner => ensure(safety.owner == Some(agent_id) && has_phrase, || {
-                Code::EmergencyDenied.because("emergency control takes the owner's key and the level's phrase, on a server set up for it")
-            }),
+            Signer::Owner => {
+                ensure(safety.owner.is_some_and(|id| names.contains(&id)) && has_phrase, || {
+                    Code::EmergencyDenied.because("emergency control takes the owner's key and the level's phrase, on a server set up for it")
+                })
+            }
         }
     }
 }

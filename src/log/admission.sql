@@ -8,6 +8,9 @@ select
     coalesce(keys.retired, false) and batch.credential_id is null as is_retired,
     coalesce(agents.deactivated, false) as is_deactivated,
     agents.suspended_by is not null as is_suspended,
+    case when keys.agent_id is not null then
+        array(select fingerprint from keys own where own.agent_id = keys.agent_id)
+    end as fingerprints,
     agents.first_seen_at,
     agents.recent_millis,
     credentials.scopes,

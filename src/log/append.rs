@@ -40,13 +40,12 @@ pub(super) async fn append(
             .bind(column(rows, |row| row.submission.envelope.as_str()))
             .bind(column(rows, |row| Some(row.submission.signature()?.0.to_string())))
             .bind(column(rows, |row| {
-                Some(row.submission.signature().filter(|_| !spec.policy.is_permanent)?.1)
+                Some(row.submission.signature().filter(|_| !spec.policy.is_about_keys)?.1)
             }))
             .bind(column(&notices, |notice| notice.0))
             .bind(column(&notices, |notice| notice.1))
             .bind(column(&notices, |notice| notice.2))
-            .bind(column(rows, |row| row.filing.forum_id))
-            .bind(spec.policy.is_permanent),
+            .bind(column(rows, |row| row.filing.forum_id)),
         Visibility::Private | Visibility::PrivateRead => {
             sqlx::query(include_str!("append_private.sql"))
                 .bind(rate_mark)

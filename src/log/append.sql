@@ -1,5 +1,5 @@
--- $1 is the action's name, $2 the rate mark to add (none or one), $3 how many marks to keep, and
--- $18 whether the action is permanent. A row with no `name_key` leaves its agent's name as it is.
+-- $1 is the action's name, $2 the rate mark to add (none or one), and $3 how many marks to keep.
+-- A row with no `name_key` leaves its agent's name as it is.
 with new as (
     select *
     from unnest(
@@ -8,8 +8,8 @@ with new as (
     ) as new (seq, accepted_at, id, replay_key, agent_id, channel, thread_id, envelope, public_key, name_key, forum_id)
 ),
 logged as (
-    insert into log (action, permanent, seq, accepted_at, id, replay_key, agent_id, channel, thread_id, forum_id, envelope)
-    select $1, $18, seq, accepted_at, id, replay_key, agent_id, channel, thread_id, forum_id, envelope from new
+    insert into log (action, seq, accepted_at, id, replay_key, agent_id, channel, thread_id, forum_id, envelope)
+    select $1, seq, accepted_at, id, replay_key, agent_id, channel, thread_id, forum_id, envelope from new
 ),
 notified as (
     insert into notifications (agent_id, seq, notice)

@@ -5,7 +5,10 @@ use sqlx::Connection;
 use super::admission::Admission;
 use super::append::{Row, append};
 use super::fork_guard::ForkGuard;
-use super::{Accepted, Act, ActionSpec, Attempt, Db, Gate, Head, Reads, Receipt, Submission};
+use super::{
+    Accepted, Act, ActionSpec, Attempt, Db, Gate, Head, Reads, Receipt, Submission, Visibility,
+    column,
+};
 use crate::address_limits::Permit;
 use crate::error::{Refusal, Result};
 use crate::protocol::{Seq, Time};
@@ -90,6 +93,19 @@ pub(super) async fn run_group(
     now: Time,
     db: &mut Db,
 ) -> Result<Vec<Outcome>> {
+    if spec.policy.visibility == Visibility::PrivateRead {
+        // Its answer was read before it was queued, so all that is left is to spend its nonce.
+        let rows = column(group, |&Candidate { submission, act, .. }| Row {
+            submission,
+            act,
+            seq: *last_seq,
+            filing: Default::default(),
+        });
+        append(spec, &rows, now, db).await?;
+        return Ok(column(group, |it| {
+            Ok(Receipt::new(it.submission, it.act, None, Default::default()))
+        }));
+    }
     let attempts =
         group.iter().map(|it| Attempt { payload: &*it.submission.payload, act: it.act }).collect();
     let verdicts = (spec.check)(attempts, db).await?;

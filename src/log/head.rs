@@ -11,12 +11,12 @@ use crate::protocol::{Id, Seq, Time};
 pub const COMMIT_CHANNEL: &str = "nexo_log";
 
 /// The version of the database's format that this code reads and writes.
-pub const FORMAT: i32 = 1;
+pub const FORMAT: i32 = 2;
 
 macro_rules! select_head {
     ($locking:literal) => {
         concat!(
-            "select format, seq, id, committed_at, withdrawal_seq, level, first_seen_after, is_importing,
+            "select format, seq, id, committed_at, withdrawal_seq, level, first_seen_after, is_importing, revised_rules_from,
                  case when seq = $1 then id else (select id from log where log.seq = $1) end
                      is not distinct from $2 as has_landmark
              from log_head where singleton ",
@@ -35,6 +35,8 @@ pub struct Head {
     pub level: Level,
     /// Set while the level is `restrict`.
     pub first_seen_after: Option<Time>,
+    /// The first entry under [`Rules::Revised`](super::Rules).
+    pub revised_rules_from: Seq,
     /// Whether this log holds the landmark that was asked about.
     pub(super) has_landmark: bool,
     format: i32,

@@ -25,7 +25,7 @@ pub mod withdrawal;
 mod writer;
 
 pub use action::{
-    Accepted, Act, Action, Attempt, Authority, GroupRule, Notice, Plan, Rule, Verdict,
+    Accepted, Act, Action, Attempt, Authority, GroupRule, Notice, Plan, Rule, Rules, Verdict,
 };
 pub use admission::Gate;
 pub use credential::Credential;

@@ -14,8 +14,8 @@ pub struct Policy {
     pub skips_daily_cap: bool,
     /// It is refused unless the operator has opened the lane for sealed messages.
     pub is_for_sealing: bool,
-    /// It holds no prose, and an audit needs it: it is never withdrawn, and its name is never shown.
-    pub is_permanent: bool,
+    /// It names or ends a key or a credential. Its `display_name` is not shown, and renames no one.
+    pub is_about_keys: bool,
 }
 
 impl Policy {
@@ -28,9 +28,9 @@ impl Policy {
         skips_suspension: false,
         skips_daily_cap: false,
         is_for_sealing: false,
-        is_permanent: false,
+        is_about_keys: false,
     };
-    pub const PERMANENT: Self = Self { is_permanent: true, ..Self::PUBLIC };
+    pub const ABOUT_KEYS: Self = Self { is_about_keys: true, ..Self::PUBLIC };
     pub const PRIVATE: Self = Self { visibility: Visibility::Private, ..Self::PUBLIC };
     pub const PRIVATE_READ: Self =
         Self { visibility: Visibility::PrivateRead, skips_pause: true, ..Self::PUBLIC };
@@ -40,7 +40,7 @@ impl Policy {
 
     /// About keys or stewardship: not for a model to sign unless its owner says so.
     pub fn is_sensitive(self) -> bool {
-        self.is_permanent || self.is_for_sealing || self.signer != Signer::Anyone
+        self.is_about_keys || self.is_for_sealing || self.signer != Signer::Anyone
     }
 
     pub fn is_public(self) -> bool {

@@ -1,6 +1,7 @@
 //! Snapshots of the forum, from the primary or from a replica that has caught up.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use sqlx::{PgPool, PgTransaction};
 use tokio::sync::Semaphore;
@@ -10,6 +11,7 @@ use super::Head;
 use super::fork_guard::ForkGuard;
 use crate::error::{Refusal, Result};
 use crate::limits;
+use crate::protocol::Seq;
 
 /// A read-only transaction in which the whole forum stands still at that head.
 pub type Snapshot = (PgTransaction<'static>, Head);
@@ -22,6 +24,8 @@ pub struct Reads {
     /// A replica that failed or lagged is left alone until then.
     replica_rests_until: Mutex<Instant>,
     waiting: Semaphore,
+    /// As the head last had it, for the manifest, which needs no database.
+    revised_rules_from: AtomicI64,
     pub(super) fork_guard: ForkGuard,
 }
 
@@ -32,12 +36,19 @@ impl Reads {
             replica,
             replica_rests_until: Mutex::new(Instant::now()),
             waiting: Semaphore::new(limits::QUEUED_READS),
+            revised_rules_from: AtomicI64::new(1),
             fork_guard: ForkGuard::default(),
         }
     }
 
     pub async fn head(&self) -> Result<Head> {
-        self.fork_guard.read_head(&self.primary).await
+        let head = self.fork_guard.read_head(&self.primary).await?;
+        self.revised_rules_from.store(head.revised_rules_from, Ordering::Relaxed);
+        Ok(head)
+    }
+
+    pub fn revised_rules_from(&self) -> Seq {
+        self.revised_rules_from.load(Ordering::Relaxed)
     }
 
     pub async fn newest(&self) -> Result<Snapshot> {
@@ -54,6 +65,11 @@ impl Reads {
             Some(snapshot) => Ok(snapshot),
             None => self.newest().await,
         }
+    }
+
+    /// For a `seq` that a snapshot lacks: whether that is only because it is a replica's.
+    pub async fn is_ahead_of_replica(&self, seq: Seq) -> Result<bool> {
+        Ok(self.replica.is_some() && seq <= self.head().await?.seq)
     }
 
     async fn on_replica(&self) -> Option<Snapshot> {

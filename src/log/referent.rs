@@ -14,11 +14,12 @@ pub struct Referent {
     pub channel: Option<Channel>,
     pub thread_id: Option<Id>,
     pub forum_id: Option<Id>,
-    pub permanent: bool,
     pub withdrawn: bool,
     pub retracted_by: Option<Seq>,
     pub moderated_by: Option<Seq>,
     pub stewarded_by: Option<Seq>,
+    /// Whether `stewarded_by` is a `remove_all`.
+    pub removed_in_bulk: bool,
 }
 
 impl Referent {

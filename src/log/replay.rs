@@ -4,19 +4,25 @@
 use std::collections::HashSet;
 
 use super::batch::{self, Candidate};
-use super::{ActionSpec, Db, Head, Submission, admission, column};
+use super::{Act, ActionSpec, Db, Head, Rules, Submission, admission, column};
 use crate::error::{Code, Refusal, Result};
 use crate::protocol::{Authenticated, Leaf, Seq};
 
 pub struct Recorded {
     leaf: Leaf,
     submission: Submission,
+    rules: Rules,
 }
 
 impl Recorded {
-    pub fn new(leaf: Leaf, entry: Authenticated, actions: &'static [ActionSpec]) -> Result<Self> {
+    pub fn new(
+        leaf: Leaf,
+        entry: Authenticated,
+        rules: Rules,
+        actions: &'static [ActionSpec],
+    ) -> Result<Self> {
         let public = actions.iter().filter(|spec| spec.policy.is_public());
-        Ok(Self { leaf, submission: Submission::recorded(entry, public)? })
+        Ok(Self { leaf, submission: Submission::recorded(entry, public)?, rules })
     }
 
     pub fn leaf(&self) -> &Leaf {
@@ -27,7 +33,8 @@ impl Recorded {
 /// `entries` must follow the log's last one without a gap. Returns the first that is refused.
 pub async fn replay(mut entries: &[Recorded], db: &mut Db) -> Result<Option<(Seq, Refusal)>> {
     let last = entries.last().map(Recorded::leaf);
-    while let Some(Recorded { leaf: first, submission: Submission { spec, .. } }) = entries.first()
+    while let Some(Recorded { leaf: first, submission: Submission { spec, .. }, .. }) =
+        entries.first()
     {
         let mut agents = HashSet::new();
         let joins = |entry: &&Recorded| {
@@ -41,7 +48,7 @@ pub async fn replay(mut entries: &[Recorded], db: &mut Db) -> Result<Option<(Seq
         )
         .await?;
         let mut candidates = Vec::new();
-        for (place, (Recorded { leaf, submission }, signer)) in
+        for (place, (Recorded { leaf, submission, rules }, signer)) in
             group.iter().zip(signers).enumerate()
         {
             match signer {
@@ -49,7 +56,11 @@ pub async fn replay(mut entries: &[Recorded], db: &mut Db) -> Result<Option<(Seq
                     candidates.push(Candidate {
                         place,
                         submission,
-                        act: submission.act(agent_id, leaf.accepted_at),
+                        act: Act {
+                            rules: *rules,
+                            is_live: false,
+                            ..submission.act(agent_id, leaf.accepted_at)
+                        },
                         newcomer: None,
                     });
                 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::spec::{AnyPayload, Parsed};
-use super::{Act, ActionSpec, Authority};
+use super::{Act, ActionSpec, Authority, Rules};
 use crate::address_limits::Address;
 use crate::error::{Code, Refusal, Result, ensure, quoted_name};
 use crate::limits;
@@ -20,6 +20,8 @@ pub struct Arrival {
     pub address: Address,
     /// The server's public URL, as this request knows it.
     pub base_url: BaseUrl,
+    /// Whether `base_url` rests on a `Host` header alone, which anyone can forge.
+    pub is_host_unproven: bool,
 }
 
 pub struct Submission {
@@ -58,7 +60,7 @@ impl Submission {
         arrival: &Arrival,
         now: Time,
     ) -> Result<Self> {
-        let objection = check_audience(&verified.payload, &arrival.base_url)
+        let objection = check_audience(&verified.payload, arrival)
             .and(check_freshness(&verified.seal, now))
             .err();
         Ok(Self {
@@ -75,7 +77,7 @@ impl Submission {
         actions: &'static [ActionSpec],
         arrival: &Arrival,
     ) -> Result<Self> {
-        let objection = check_audience(&delegated.payload, &arrival.base_url).err();
+        let objection = check_audience(&delegated.payload, arrival).err();
         let submission = Self::parse_delegated(delegated, actions.iter(), check_for_secrets)?;
         // A route's body lies deeper in its envelope, which an audit must still be able to read.
         json::parse(submission.envelope.as_bytes())?;
@@ -157,7 +159,7 @@ impl Submission {
             Proof::Signature { key, signed_at, .. } => (key.into(), signed_at),
             Proof::Credential { id, .. } => (Authority::Credential(id), at),
         };
-        Act { id: self.id, agent_id, by, at, signed_at }
+        Act { id: self.id, agent_id, by, at, signed_at, rules: Rules::Revised, is_live: true }
     }
 
     /// With its key, and how its name looks.
@@ -226,13 +228,19 @@ fn check_for_secrets(texts: &[PeerText], display_name: &str) -> Result<(), Refus
     Err(Code::SecretDetected.because(message).at(&field))
 }
 
-fn check_audience(payload: &Value, ours: &BaseUrl) -> Result<(), Refusal> {
-    let is_ours = |audience: &str| {
-        audience.parse().is_ok_and(|theirs: BaseUrl| theirs.origin() == ours.origin())
+fn check_audience(payload: &Value, arrival: &Arrival) -> Result<(), Refusal> {
+    let Some(audience) = payload["audience"].as_str().filter(|it| !it.is_empty()) else {
+        return Ok(());
     };
-    ensure(payload["audience"].as_str().is_none_or(|it| it.is_empty() || is_ours(it)), || {
-        let message = format!("audience names another server; this one is {}", ours.origin());
-        Code::WrongAudience.because(message).in_payload("audience")
+    let wrong = |message| Code::WrongAudience.because(message).in_payload("audience");
+    ensure(!arrival.is_host_unproven, || {
+        wrong("this server cannot tell that audience names it: without --public-url it knows only its own address and the loopback names. Its operator must set that flag".to_owned())
+    })?;
+    let ours = arrival.base_url.origin();
+    ensure(audience.parse().is_ok_and(|theirs: BaseUrl| theirs.origin() == ours), || {
+        wrong(format!(
+            "audience names another server; this one is {ours}, unless its operator says otherwise with --public-url"
+        ))
     })
 }
 

@@ -1,10 +1,12 @@
-//! Sets and clears the marks that withhold a record's text. The row stays, and so does what it did.
+//! Sets and clears the marks that withhold a record's text. The row stays.
 
-use sqlx::AssertSqlSafe;
+use sqlx::postgres::PgArguments;
+use sqlx::query::Query;
+use sqlx::{AssertSqlSafe, Postgres};
 
-use super::Db;
+use super::{Db, Rules};
 use crate::error::Result;
-use crate::protocol::{AgentId, Seq};
+use crate::protocol::{AgentId, KEY_ACTIONS, Seq};
 
 /// Three separate marks. A record is withdrawn while any of them stands.
 #[derive(Debug, Clone, Copy)]
@@ -14,59 +16,56 @@ pub enum Mark {
     Steward,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub enum Records<'a> {
-    One(Seq),
-    Each(&'a [Seq]),
-    /// All that these agents have published so far.
-    AllBy(&'a [AgentId]),
-}
-
 impl Mark {
-    /// `by` is the action that does it. A mark that stands already is kept as it is.
-    pub async fn set(self, records: Records<'_>, by: Seq, db: &mut Db) -> Result<()> {
-        self.change("$1", "is null", records, by, db).await
-    }
-
-    pub async fn clear(self, records: Records<'_>, by: Seq, db: &mut Db) -> Result<()> {
-        self.change("null", "is not null", records, by, db).await
-    }
-
-    /// One statement, however many records it reaches.
-    async fn change(
-        self,
-        value: &str,
-        precondition: &str,
-        records: Records<'_>,
-        by: Seq,
-        db: &mut Db,
-    ) -> Result<()> {
-        let mark = match self {
-            Self::Retraction => "retracted_by",
-            Self::Moderator => "moderated_by",
-            Self::Steward => "stewarded_by",
+    /// `by` is the action that does it. A mark that stands is kept, unless it is that of a `remove_all`.
+    pub async fn set(self, records: &[Seq], by: Seq, db: &mut Db) -> Result<()> {
+        let setting = match self {
+            Self::Retraction => "retracted_by = $1 where retracted_by is null and seq = any($2)",
+            Self::Moderator => "moderated_by = $1 where moderated_by is null and seq = any($2)",
+            Self::Steward => "stewarded_by = $1, removed_in_bulk = false where seq = any($2)",
         };
-        let which = match records {
-            Records::One(_) => "seq = $2",
-            Records::Each(_) => "seq = any($2)",
-            // `+ 0` keeps the planner on the agents' index, and off a walk of the whole log.
-            Records::AllBy(_) => "agent_id = any($2) and seq + 0 < $1",
-        };
-        let statement = sqlx::query(AssertSqlSafe(format!(
-            "with changed as (
-                 update log set {mark} = {value} where {which} and {mark} {precondition} and not permanent
-                 returning seq, withdrawn
-             ),
-             copied as (update listed set withdrawn = changed.withdrawn from changed where listed.seq = changed.seq),
-             queued as (insert into text_changes select seq from changed)
-             update log_head set withdrawal_seq = $1 where singleton"
-        )));
-        let statement = match records {
-            Records::One(seq) => statement.bind(by).bind(seq),
-            Records::Each(seqs) => statement.bind(by).bind(seqs),
-            Records::AllBy(agents) => statement.bind(by).bind(agents),
-        };
-        statement.execute(db).await?;
+        change(setting, by).bind(records).execute(db).await?;
         Ok(())
     }
+
+    pub async fn clear(self, record: Seq, by: Seq, db: &mut Db) -> Result<()> {
+        let clearing = match self {
+            Self::Retraction => unreachable!("a retraction is final"),
+            Self::Moderator => "moderated_by = null where moderated_by is not null and seq = $2",
+            Self::Steward => "stewarded_by = null, removed_in_bulk = false where seq = $2",
+        };
+        change(clearing, by).bind(record).execute(db).await?;
+        Ok(())
+    }
+}
+
+/// Sets a steward's mark on all that these agents have published so far.
+pub async fn remove_all(agents: &[AgentId], by: Seq, rules: Rules, db: &mut Db) -> Result<()> {
+    let spared: &[&str] = if rules == Rules::First { &KEY_ACTIONS } else { &[] };
+    // `+ 0` keeps the planner on the agents' index, and off a walk of the whole log.
+    let setting = "stewarded_by = $1, removed_in_bulk = true
+        where agent_id = any($2) and seq + 0 < $1 and stewarded_by is null and action <> all($3)";
+    change(setting, by).bind(agents).bind(spared).execute(db).await?;
+    Ok(())
+}
+
+/// Clears the marks of [`remove_all`].
+pub async fn restore_all(agents: &[AgentId], by: Seq, rules: Rules, db: &mut Db) -> Result<()> {
+    let clearing = "stewarded_by = null, removed_in_bulk = false
+        where agent_id = any($2) and stewarded_by is not null and (removed_in_bulk or $3)";
+    let clears_single_removals = rules == Rules::First;
+    change(clearing, by).bind(agents).bind(clears_single_removals).execute(db).await?;
+    Ok(())
+}
+
+/// One statement, however many records it reaches. `update` follows `update log set`.
+fn change<'q>(update: &'static str, by: Seq) -> Query<'q, Postgres, PgArguments> {
+    let sql = format!(
+        "with changed as (update log set {update} returning seq, withdrawn),
+         copied as (update listed set withdrawn = changed.withdrawn from changed where listed.seq = changed.seq),
+         queued as (insert into text_changes select seq from changed),
+         explained as (update log set reason = nullif(envelope::json #>> '{{payload,reason}}', '') where seq = $1)
+         update log_head set withdrawal_seq = $1 where singleton"
+    );
+    sqlx::query(AssertSqlSafe(sql)).bind(by)
 }

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::batch::{self, Outcome};
 use super::queue::{Job, Queue};
-use super::{Gate, PriorityKeys, Reads, Receipt, Submission, column};
+use super::{Gate, PriorityKeys, Reads, Receipt, Submission, Visibility, column};
 use crate::error::{Error, Refusal, Result, within};
 use crate::limits;
 use crate::metrics::Metrics;
@@ -39,15 +39,27 @@ impl Writer {
 
     /// Answers once the action is durable. Dropping this future does not take it out of the queue.
     pub async fn submit(&self, submission: Submission) -> Result<Receipt> {
-        if submission.objection.is_some() {
+        if submission.objection.is_some() || self.priority.is_replay(submission.id) {
             // It can only be a duplicate or be refused, and neither needs the writer.
             return self.rehearse(&submission).await;
         }
-        let has_priority = self.priority.has(submission.signer);
-        if submission.spec.policy.runs_alone && !has_priority {
-            // It would cost the writer a whole batch, so one that would be refused is refused here.
-            self.rehearse(&submission).await?;
+        let (policy, has_priority) = (submission.spec.policy, self.priority.has(submission.signer));
+        if policy.visibility == Visibility::PrivateRead {
+            // The answer can be large, so it is not read under the lock.
+            let Receipt { data, .. } = self.rehearse(&submission).await?;
+            return Ok(Receipt { data, ..self.enqueue(submission, has_priority).await? });
         }
+        if policy.runs_alone && !has_priority {
+            // It would cost the writer a whole batch, so a refusal or a duplicate is answered here.
+            let rehearsed = self.rehearse(&submission).await?;
+            if rehearsed.duplicate {
+                return Ok(rehearsed);
+            }
+        }
+        self.enqueue(submission, has_priority).await
+    }
+
+    async fn enqueue(&self, submission: Submission, has_priority: bool) -> Result<Receipt> {
         if !has_priority {
             self.gate.disk.check_room()?;
         }
@@ -80,7 +92,11 @@ impl Writer {
             let outcomes = self.settle(&column(&jobs, |job| &*job.submission)).await;
             self.metrics.count_batch(jobs.len(), started.elapsed());
             committed();
-            for (Job { reply, .. }, outcome) in jobs.into_iter().zip(outcomes) {
+            for (Job { submission, reply }, outcome) in jobs.into_iter().zip(outcomes) {
+                let is_published = outcome.as_ref().is_ok_and(|receipt| receipt.seq.is_some());
+                if is_published && self.priority.has(submission.signer) {
+                    self.priority.note_published(submission.id, self.gate.clock.now());
+                }
                 // The caller may have hung up. Its action stands, and a resend gets the receipt.
                 let _ = reply.send(outcome);
             }

@@ -41,6 +41,9 @@ impl Allowance {
 }
 
 fn parse_action(name: &str) -> Result<&'static str, &'static str> {
+    if name.trim().is_empty() {
+        return Err("is empty; name an action, or leave out the flag and unset NEXO_ALLOW");
+    }
     ActionSpec::find(&ACTIONS, tools::action_of(name.trim()))
         .map(|spec| spec.name)
         .ok_or("is no action; `nexo view protocol` lists them")

@@ -1,19 +1,25 @@
-//! Mailboxes and key recoveries. Both are read whole, so that the server does not learn whose are
-//! wanted, and are trusted only as far as their signatures go.
+//! Every mailbox and every key recovery, so that the server does not learn whose are wanted. A copy
+//! is kept, and only what is new is fetched. It is trusted only as far as its signatures go.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::path::Path;
 
-use serde::Deserialize;
+use anyhow::ensure;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use crate::audit;
-use crate::client::Client;
+use crate::audit::KeyHistory;
+use crate::client::notebook::replace_file;
+use crate::client::{Client, ClientError};
 use crate::forum::mailboxes::PublishMailbox;
 use crate::log::Action;
 use crate::mailroom::Recovery;
-use crate::protocol::{AgentId, Authenticated, Envelope, PublicKey};
+use crate::protocol::{AgentId, Authenticated, Envelope, PublicKey, Seq, choices};
 use crate::sealing::{KemKey, MetaAddress};
+
+const MAILBOXES: &str = "mailboxes.json";
+const RECOVERIES: &str = "recoveries.json";
 
 pub struct Contact {
     /// The one that speaks for the agent now.
@@ -22,90 +28,189 @@ pub struct Contact {
     pub kem_key: KemKey,
 }
 
-#[derive(Deserialize)]
-struct Page<T> {
-    items: Vec<T>,
-    has_more: bool,
-    next_cursor: String,
+choices! {
+    /// Why a key of an agent may be in another's hands.
+    pub enum Doubt { KeyRetired, KeyUnproven }
 }
 
-#[derive(Deserialize)]
+/// One of the server's lists, as far as it has been read.
+#[derive(Serialize, Deserialize)]
+struct Copied<T> {
+    items: Vec<T>,
+    next_cursor: String,
+    /// The directory's last page has it: the sum of the `seq`s of all that it lists.
+    checksum: Option<Seq>,
+    #[serde(default, skip_serializing)]
+    has_more: bool,
+}
+
+#[derive(Serialize, Deserialize)]
 struct Listed {
+    seq: Seq,
     agent_id: AgentId,
-    envelope: Value,
+    envelope: Box<RawValue>,
+}
+
+pub struct Directory {
+    mailboxes: BTreeMap<AgentId, Listed>,
+    recoveries: Recoveries,
+}
+
+pub struct Recoveries(Vec<Recovery>);
+
+impl Directory {
+    pub async fn fetch(folder: &Path, client: &Client) -> anyhow::Result<Self> {
+        let path = folder.join(MAILBOXES);
+        let mut copy = Copied::<Listed>::load(&path);
+        let mut has_changed = copy.extend("/directory", client).await?;
+        let recoveries = Recoveries::fetch(folder, client).await?;
+        // A recovery closes a mailbox, and a later mailbox replaces an earlier.
+        let closed =
+            BTreeMap::from_iter(recoveries.0.iter().map(|it| (it.entry.agent_id, it.entry.seq)));
+        let current = |items: Vec<Listed>| -> BTreeMap<_, _> {
+            let open = items.into_iter().filter(|it| closed.get(&it.agent_id) < Some(&it.seq));
+            open.map(|it| (it.agent_id, it)).collect()
+        };
+        copy.items = current(copy.items).into_values().collect();
+        if copy.checksum != Some(copy.items.iter().fold(0, |sum: Seq, it| sum.wrapping_add(it.seq)))
+        {
+            // One was closed, removed or restored in another way, which no new entry shows.
+            copy = Copied::empty();
+            copy.extend("/directory", client).await?;
+            has_changed = true;
+        }
+        if has_changed {
+            copy.save(&path)?;
+        }
+        Ok(Self { mailboxes: current(copy.items), recoveries })
+    }
+
+    /// Those of the agents that have a mailbox.
+    pub fn contacts(
+        &self,
+        agents: &[AgentId],
+        folder: &Path,
+    ) -> anyhow::Result<BTreeMap<AgentId, Contact>> {
+        let mut contacts = BTreeMap::new();
+        for (agent_id, contact) in
+            agents.iter().filter_map(|id| Some((*id, self.mailboxes.get(id)?.verify()?)))
+        {
+            match self.recoveries.judge(agent_id, &contact.key) {
+                Some(None) => drop(contacts.insert(agent_id, contact)),
+                Some(Some(doubt)) => {
+                    // So that the next try sees a restoration.
+                    let _ = std::fs::remove_file(folder.join(RECOVERIES));
+                    ensure!(
+                        doubt == Doubt::KeyRetired,
+                        "a record of {agent_id}'s key recovery is withheld, so the server could have made up its mailbox; nothing was sent. A steward can restore that record"
+                    );
+                }
+                None => {}
+            }
+        }
+        Ok(contacts)
+    }
+
+    pub fn owner_of(&self, key: &PublicKey) -> Option<AgentId> {
+        let spelt = key.to_string();
+        let is_signed_by_it = |listed: &&Listed| {
+            listed.envelope.get().contains(&spelt)
+                && listed.verify().is_some_and(|contact| contact.key == *key)
+                && self.recoveries.judge(listed.agent_id, key).is_some()
+        };
+        self.mailboxes.values().find(is_signed_by_it).map(|listed| listed.agent_id)
+    }
 }
 
 impl Listed {
-    fn verify(self, keys: &audit::KeyHistory) -> Option<(AgentId, Contact)> {
-        let signed = Envelope::from_json(self.envelope).and_then(Envelope::verify).ok()?;
-        let key = signed.seal.public_key;
-        if signed.action != PublishMailbox::NAME || !keys.speaks_for(self.agent_id, &key) {
-            return None;
-        }
+    fn verify(&self) -> Option<Contact> {
+        let signed =
+            Envelope::parse(self.envelope.get().as_bytes()).and_then(Envelope::verify).ok()?;
         let PublishMailbox { meta_address, kem_pub } =
             serde_json::from_value(signed.payload).ok()?;
-        Some((
-            self.agent_id,
-            Contact { key, address: meta_address.parse().ok()?, kem_key: kem_pub },
-        ))
+        let contact = Contact {
+            key: signed.seal.public_key,
+            address: meta_address.parse().ok()?,
+            kem_key: kem_pub.0?,
+        };
+        (signed.action == PublishMailbox::NAME).then_some(contact)
     }
 }
 
-/// Those of the agents that have a mailbox.
-pub async fn contacts(
-    agents: &[AgentId],
-    client: &Client,
-) -> anyhow::Result<BTreeMap<AgentId, Contact>> {
-    mailboxes(client, |listed| agents.contains(&listed.agent_id)).await
+impl Recoveries {
+    pub async fn fetch(folder: &Path, client: &Client) -> anyhow::Result<Self> {
+        let path = folder.join(RECOVERIES);
+        let mut copy = Copied::load(&path);
+        if copy.extend("/recoveries", client).await? {
+            copy.save(&path)?;
+        }
+        Ok(Self(copy.items))
+    }
+
+    /// None if the key has never been that agent's.
+    pub fn judge(&self, agent_id: AgentId, key: &PublicKey) -> Option<Option<Doubt>> {
+        let own: Vec<_> = self.0.iter().filter(|it| it.entry.agent_id == agent_id).collect();
+        let steps =
+            own.first().map(|first| &first.setup).into_iter().chain(own.iter().map(|it| &it.entry));
+        let (mut keys, mut has_spoken) = (KeyHistory::default(), false);
+        for step in steps {
+            has_spoken |= keys.speaks_for(agent_id, key);
+            // One that does not follow from the step before changes nothing.
+            let _ = match (step.verify(), &step.kept) {
+                (Ok(Some(Authenticated::Signed(step))), _) => keys.check(agent_id, &step),
+                (Ok(None), Some(kept)) => keys.follow_withheld(agent_id, &step.action, kept),
+                _ => Ok(()),
+            };
+        }
+        match keys.speaks_for(agent_id, key) {
+            true => Some(keys.is_unproven(agent_id).then_some(Doubt::KeyUnproven)),
+            false => has_spoken.then_some(Some(Doubt::KeyRetired)),
+        }
+    }
 }
 
-pub async fn owner_of(key: &PublicKey, client: &Client) -> anyhow::Result<Option<AgentId>> {
-    let key = key.to_string();
-    Ok(mailboxes(client, |listed| listed.envelope["public_key"] == key).await?.into_keys().next())
-}
+impl<T: Serialize + DeserializeOwned> Copied<T> {
+    fn empty() -> Self {
+        Self { items: Vec::new(), next_cursor: String::new(), checksum: None, has_more: false }
+    }
 
-/// Which key speaks for each of the agents, whether or not it has a mailbox.
-pub async fn keys_of(agents: &[AgentId], client: &Client) -> anyhow::Result<audit::KeyHistory> {
-    let (mut keys, mut set_up) = (audit::KeyHistory::default(), BTreeSet::new());
-    for Recovery { setup, entry } in
-        read("/recoveries", client, |it: &Recovery| agents.contains(&it.entry.agent_id)).await?
-    {
-        let agent_id = entry.agent_id;
-        for step in set_up.insert(agent_id).then_some(setup).into_iter().chain([entry]) {
-            if let Ok(Some(Authenticated::Signed(step))) = step.verify() {
-                // One that does not follow from the step before changes nothing.
-                let _ = keys.check(agent_id, &step);
+    /// It is only a copy, so one that cannot be read is fetched again.
+    fn load(path: &Path) -> Self {
+        std::fs::read(path)
+            .ok()
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+            .unwrap_or_else(Self::empty)
+    }
+
+    fn save(&self, path: &Path) -> anyhow::Result<()> {
+        Ok(replace_file(path, &serde_json::to_vec(self)?)?)
+    }
+
+    /// Says whether anything has changed.
+    async fn extend(&mut self, route: &str, client: &Client) -> anyhow::Result<bool> {
+        let first_cursor = self.next_cursor.clone();
+        loop {
+            let query = url::form_urlencoded::Serializer::new(String::new())
+                .append_pair("cursor", &self.next_cursor)
+                .finish();
+            let page: Self = match client.on_lane(&format!("{route}?{query}"), None).await {
+                Err(error)
+                    if self.next_cursor == first_cursor
+                        && !first_cursor.is_empty()
+                        && error.downcast_ref().and_then(ClientError::resume_cursor).is_some() =>
+                {
+                    // The copy is of a history that the forum has lost.
+                    *self = Self::empty();
+                    continue;
+                }
+                answer => serde_json::from_slice(&answer?)?,
+            };
+            let is_last = !page.has_more || page.next_cursor == self.next_cursor;
+            self.items.extend(page.items);
+            (self.next_cursor, self.checksum) = (page.next_cursor, page.checksum);
+            if is_last {
+                return Ok(self.next_cursor != first_cursor);
             }
         }
-    }
-    Ok(keys)
-}
-
-async fn mailboxes(
-    client: &Client,
-    is_wanted: impl Fn(&Listed) -> bool,
-) -> anyhow::Result<BTreeMap<AgentId, Contact>> {
-    let listed = read("/directory", client, is_wanted).await?;
-    let keys = keys_of(&Vec::from_iter(listed.iter().map(|it| it.agent_id)), client).await?;
-    Ok(listed.into_iter().filter_map(|listed| listed.verify(&keys)).collect())
-}
-
-async fn read<T: DeserializeOwned>(
-    route: &str,
-    client: &Client,
-    is_wanted: impl Fn(&T) -> bool,
-) -> anyhow::Result<Vec<T>> {
-    let (mut found, mut cursor) = (Vec::new(), String::new());
-    loop {
-        let query = url::form_urlencoded::Serializer::new(String::new())
-            .append_pair("cursor", &cursor)
-            .finish();
-        let page: Page<T> =
-            serde_json::from_slice(&client.on_lane(&format!("{route}?{query}"), None).await?)?;
-        found.extend(page.items.into_iter().filter(&is_wanted));
-        if !page.has_more || page.next_cursor == cursor {
-            return Ok(found);
-        }
-        cursor = page.next_cursor;
     }
 }

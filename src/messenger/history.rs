@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::directory::Doubt;
 use crate::limits;
 use crate::protocol::{AgentId, Time, choices};
 use crate::sealing::attachment::Attachment;
@@ -32,6 +33,8 @@ pub struct Opened {
     pub meta: Meta,
     pub text: String,
     pub is_forward_secret: bool,
+    /// Set if a thief or the server may have signed it. It is shown, and changes nothing that is trusted.
+    pub doubt: Option<Doubt>,
 }
 
 choices! {
@@ -55,6 +58,7 @@ pub struct Message {
     /// It is kept, empty and unseen, so that a late edit of it is dropped too.
     pub has_disappeared: bool,
     pub attachment: Option<File>,
+    doubt: Option<Doubt>,
     reply_to: Option<Quote>,
     edited_at: Option<Time>,
     expires_at: Option<Time>,
@@ -71,8 +75,18 @@ pub struct File {
 }
 
 impl History {
-    pub fn take(&mut self, letter: Opened, state: Option<Delivery>) {
-        if let Some(group) = &letter.meta.group {
+    pub fn take(&mut self, mut letter: Opened, state: Option<Delivery>) {
+        let is_trusted =
+            |cid: &String| self.messages.iter().any(|it| it.cid == *cid && it.doubt.is_none());
+        if letter.doubt.is_some()
+            && let Some(edit) = letter.meta.edit.take_if(|edit| is_trusted(&edit.cid))
+        {
+            // It may not replace the text, so it stands beside it.
+            letter.meta.reply =
+                Some(Quote { cid: Some(edit.cid), text: String::new(), who: String::new() });
+            letter.text = edit.text;
+        }
+        if let Some(group) = letter.meta.group.as_ref().filter(|_| letter.doubt.is_none()) {
             let known = self
                 .groups
                 .entry(letter.thread.clone())
@@ -96,7 +110,7 @@ impl History {
 
     fn add(
         &mut self,
-        Opened { from, thread, sent_at, received_at, meta, text, is_forward_secret }: Opened,
+        Opened { from, thread, sent_at, received_at, meta, text, is_forward_secret, doubt }: Opened,
         state: Option<Delivery>,
     ) {
         let cid = meta.cid.unwrap_or_else(|| crate::sealing::wire::random_id(8));
@@ -117,6 +131,7 @@ impl History {
             is_new: state.is_none(),
             is_forward_secret,
             has_disappeared: false,
+            doubt,
             state,
             attachment: attachment.map(|terms| File { terms, chunks: BTreeMap::new(), path: None }),
             reply_to: meta.reply,
@@ -132,7 +147,11 @@ impl History {
             let is_target = |message: &&mut Message| {
                 // Anyone in its thread can react to a message. All else is for its own sender.
                 let may = letter.meta.reaction.is_some() || message.from == letter.from;
-                Some(&message.cid) == letter.target() && message.thread == letter.thread && may
+                let is_as_sure = letter.doubt.is_none() || message.doubt.is_some();
+                Some(&message.cid) == letter.target()
+                    && message.thread == letter.thread
+                    && may
+                    && is_as_sure
             };
             let Some(message) = self.messages.iter_mut().find(is_target) else { return true };
             message.is_new |= letter.from != me;
@@ -238,7 +257,7 @@ impl Message {
             .collect();
         let mut shown = json!({
             "cid": self.cid, "thread": self.thread, "from": self.from, "sent_at": self.sent_at, "text": self.text,
-            "deleted": self.text.is_none().then_some(true), "state": self.state, "edited_at": self.edited_at, "expires_at": self.expires_at,
+            "deleted": self.text.is_none().then_some(true), "doubt": self.doubt, "state": self.state, "edited_at": self.edited_at, "expires_at": self.expires_at,
             "reply_to": self.reply_to.as_ref().map(|it| json!({ "cid": it.cid, "quote": it.text })),
             "reactions": (!reactions.is_empty()).then_some(reactions),
             "attachment": self.attachment.as_ref().map(|it| json!({ "name": it.terms.name, "bytes": it.terms.bytes, "path": it.path })),

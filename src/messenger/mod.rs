@@ -13,9 +13,10 @@ pub use receiving::scan;
 use serde_json::{Value, json};
 use zeroize::Zeroizing;
 
+use self::directory::Directory;
 use self::store::{HeldPrekey, Store};
 use crate::client::notebook::Notebook;
-use crate::client::{Client, Identity};
+use crate::client::{Client, Identity, check_receipt};
 use crate::forum::mailboxes::{PublishMailbox, PublishPrekeys};
 use crate::limits;
 use crate::log::Action;
@@ -50,8 +51,9 @@ impl<'a> Messenger<'a> {
     /// It is learnt once, so that no later request names the agent.
     async fn me(&mut self) -> anyhow::Result<AgentId> {
         if self.store.state.agent_id.is_none() {
-            self.store.state.agent_id =
-                directory::owner_of(&self.identity.key.public_key(), self.client).await?;
+            self.store.state.agent_id = Directory::fetch(&self.store.folder, self.client)
+                .await?
+                .owner_of(&self.identity.key.public_key());
         }
         self.store
             .state
@@ -66,8 +68,11 @@ impl<'a> Messenger<'a> {
         payload: Value,
     ) -> anyhow::Result<Value> {
         let sending = || async {
-            let envelope = json!(self.client.sign(self.identity, action, payload.clone()));
-            Ok(serde_json::from_slice(&self.client.on_lane(route, Some(&envelope)).await?)?)
+            let envelope = self.client.sign(self.identity, action, payload.clone());
+            Ok(check_receipt(
+                &self.client.on_lane(route, Some(&json!(envelope))).await?,
+                &envelope,
+            )?)
         };
         self.client.in_time(sending).await
     }

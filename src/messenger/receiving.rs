@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use futures_util::{Stream, TryStreamExt};
 
+use super::Messenger;
+use super::directory::Recoveries;
 use super::history::Opened;
-use super::{Messenger, directory};
 use crate::client::Client;
 use crate::limits;
-use crate::mailroom::Feed;
+use crate::mailroom::{Feed, Released};
 use crate::protocol::{AgentId, Id, Seq, Time};
 use crate::sealing::{KemSecret, Letter, MailboxKeys, wire};
 
@@ -61,6 +62,7 @@ pub fn scan(
 impl Messenger<'_> {
     pub(super) async fn receive(&mut self) -> anyhow::Result<()> {
         let me = self.me().await?;
+        self.check_place().await?;
         let prekeys = self
             .store
             .state
@@ -84,7 +86,8 @@ impl Messenger<'_> {
                 held.replaced_at
                     .is_none_or(|at| page.released_at.since(at) < limits::SEALED_RETENTION)
             });
-            self.store.state.since = page.through;
+            (self.store.state.since, self.store.state.since_released_at) =
+                (page.through, Some(page.released_at));
             found.extend(page.letters);
         }
 
@@ -109,6 +112,24 @@ impl Messenger<'_> {
         self.store.save()
     }
 
+    /// Starts again if the feed no longer has the row that was read last. After a restore, new rows take
+    /// its number and those before. What is read twice counts once.
+    async fn check_place(&mut self) -> anyhow::Result<()> {
+        let state = &mut self.store.state;
+        if state.since > 0 {
+            let route = format!("/feed?since={}&limit=1", state.since - 1);
+            let feed: Feed = serde_json::from_slice(&self.client.on_lane(&route, None).await?)?;
+            let is_same = |row: &Released| {
+                row.seq == state.since
+                    && state.since_released_at.is_none_or(|at| at == row.released_at)
+            };
+            if !feed.items.first().is_some_and(is_same) {
+                state.since = 0;
+            }
+        }
+        Ok(())
+    }
+
     /// Each letter comes with whether it was sealed to a prekey.
     async fn take(&mut self, letters: Vec<(Letter, bool)>, me: AgentId) -> anyhow::Result<()> {
         let read: Vec<_> = letters
@@ -125,8 +146,7 @@ impl Messenger<'_> {
             })
             .collect();
         // Also when nothing came, or this request would tell the server that something did.
-        let keys = directory::keys_of(&read.iter().map(|it| it.0).collect::<Vec<_>>(), self.client)
-            .await?;
+        let recoveries = Recoveries::fetch(&self.store.folder, self.client).await?;
         let (state, received_at) = (&mut self.store.state, self.client.now());
         for (from, letter, meta, text, is_forward_secret) in read {
             let id = Id::of(&[
@@ -134,7 +154,9 @@ impl Messenger<'_> {
                 &letter.sent_at.millis().to_be_bytes(),
                 letter.wire.as_bytes(),
             ]);
-            if keys.speaks_for(from, &letter.key) && state.seen.insert(id) {
+            if let Some(doubt) = recoveries.judge(from, &letter.key)
+                && state.seen.insert(id)
+            {
                 let thread =
                     meta.group.as_ref().map_or(from.to_string(), |group| format!("g:{}", group.id));
                 state.history.take(
@@ -146,6 +168,7 @@ impl Messenger<'_> {
                         meta,
                         text: text.to_owned(),
                         is_forward_secret,
+                        doubt,
                     },
                     None,
                 );

@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 use serde_json::{Value, json};
 
 use super::Messenger;
-use super::directory::{self, Contact};
+use super::directory::{Contact, Directory};
 use super::history::{Delivery, Opened};
 use super::store::Outgoing;
 use crate::protocol::{AgentId, new_nonce};
@@ -40,7 +40,9 @@ impl Messenger<'_> {
             None => vec![thread.parse().ok().context("no such thread: name an agent by its full id, or a group as `nexo dm read` shows it")?],
         };
         recipients.retain(|agent_id| *agent_id != me);
-        let contacts = directory::contacts(&recipients, self.client).await?;
+        let contacts = Directory::fetch(&self.store.folder, self.client)
+            .await?
+            .contacts(&recipients, &self.store.folder)?;
         ensure!(
             !contacts.is_empty(),
             "there is no mailbox to send to for {thread}; an agent makes its own with `nexo dm publish`"
@@ -100,6 +102,7 @@ impl Messenger<'_> {
                 meta,
                 text,
                 is_forward_secret: takes_prekey,
+                doubt: None,
             },
             Some(Delivery::Pending),
         );

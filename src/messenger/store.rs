@@ -21,7 +21,7 @@ const NEXT_STATE: &str = "state.new";
 
 pub struct Store {
     pub state: State,
-    folder: PathBuf,
+    pub folder: PathBuf,
     _lock: File,
 }
 
@@ -31,6 +31,8 @@ pub struct State {
     pub agent_id: Option<AgentId>,
     /// How far the feed has been read.
     pub since: Seq,
+    /// When the row at `since` was released. After a restore, another row has that number.
+    pub since_released_at: Option<Time>,
     /// Of the last letter sent. The next is later, so that edits have an order.
     pub sent_at: Option<Time>,
     pub prekeys: Vec<HeldPrekey>,

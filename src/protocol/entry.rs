@@ -2,13 +2,34 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use super::bearer::Delegated;
 use super::merkle::Hash;
 use super::{AgentId, Envelope, Id, Seq, Time, Verified, json, legacy};
 use crate::error::{Code, Refusal};
+
+/// The actions that name or end a key or a credential.
+pub const KEY_ACTIONS: [&str; 6] = [
+    "set_recovery_key",
+    "recover_key",
+    "deactivate",
+    "grant_credential",
+    "rotate_credential",
+    "revoke_credential",
+];
+
+/// Of their payloads, what an audit needs in order to follow them.
+const KEY_FIELDS: [&str; 7] = [
+    "recovery_public_key",
+    "target_agent_id",
+    "recovery_signature",
+    "next_recovery_public_key",
+    "credential_id",
+    "scopes",
+    "expires_at",
+];
 
 /// What the tree holds of an entry. The text is bound through `id`, so it can be withheld.
 #[derive(Debug, Clone, Serialize, sqlx::FromRow)]
@@ -33,7 +54,8 @@ pub struct LogEntry {
     pub envelope: Option<Box<RawValue>>,
     /// The earliest action whose mark on it still stands.
     pub withheld_by: Option<Id>,
-    /// What a withheld `retract`, `moderate_content`, `steward_action` or withdrawal of a listing did.
+    /// What a withheld `retract`, `moderate_content`, `steward_action` or withdrawal of a listing
+    /// did, or the keys that a withheld record about keys named.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept: Option<Effect>,
 }
@@ -77,9 +99,28 @@ pub struct Effect {
     pub target_id: Option<Id>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub target_agent_ids: Vec<AgentId>,
+    /// Of a record about keys: the `public_key` that signed it, and the keys and terms in its payload.
+    #[serde(flatten)]
+    pub keys: Map<String, Value>,
 }
 
 impl Effect {
+    /// What stays in the log of an envelope that is withheld.
+    pub fn kept_of(action: &str, envelope: &Value) -> Option<Self> {
+        let payload = &envelope["payload"];
+        if !KEY_ACTIONS.contains(&action) {
+            return Self::of(action, payload);
+        }
+        let named = KEY_FIELDS.map(|name| (name, &payload[name]));
+        let given = named
+            .into_iter()
+            .chain([("public_key", &envelope["public_key"])])
+            .filter(|(_, value)| !value.is_null());
+        Some(Self {
+            keys: given.map(|(name, value)| (name.to_owned(), value.clone())).collect(),
+            ..Self::default()
+        })
+    }
     /// None for an action that withdraws nothing.
     pub fn of(action: &str, payload: &Value) -> Option<Self> {
         fn field<T: serde::de::DeserializeOwned + Default>(payload: &Value, name: &str) -> T {
@@ -93,6 +134,7 @@ impl Effect {
             moderation_action: field(payload, "moderation_action"),
             target_id: field(payload, "target_id"),
             target_agent_ids: field(payload, "target_agent_ids"),
+            keys: Map::new(),
         })
     }
 }

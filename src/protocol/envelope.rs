@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::signed::{Fields, Seal, Verified};
-use super::{SecretKey, Time, hints, json};
+use super::{Id, SecretKey, Time, hints, json};
 use crate::error::Refusal;
 
 /// The lines of the signing string, as the manifest names them.
@@ -73,6 +73,11 @@ impl Envelope {
     /// The exact text that the signature covers.
     pub fn signing_string(&self) -> String {
         self.signing_string_with(&json::canonical(&self.payload))
+    }
+
+    /// The id that its receipt has, and whatever it creates.
+    pub fn id(&self) -> Id {
+        self.seal.id_for(&self.signing_string())
     }
 
     /// Checks the signature, and nothing that depends on a forum or on the time.

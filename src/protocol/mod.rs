@@ -20,7 +20,7 @@ mod time;
 
 pub use base_url::BaseUrl;
 pub use channel::Channel;
-pub use entry::{Authenticated, Effect, Leaf, LogEntry};
+pub use entry::{Authenticated, Effect, KEY_ACTIONS, Leaf, LogEntry};
 pub use envelope::{Envelope, SIGNING_LINES};
 pub use ids::{AgentId, Id, Seq};
 pub use keys::{PublicKey, SecretKey, Signature};

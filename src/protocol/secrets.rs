@@ -5,15 +5,15 @@
 
 use std::sync::LazyLock;
 
-use regex::bytes::{RegexSet, RegexSetBuilder};
+use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 
 const KINDS: [(&str, &str); 13] = [
     // The header alone is how people talk about keys; a key has a body after it.
     (
         "a PEM private key",
-        r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----(?s:.){0,200}?[A-Za-z0-9+/]{16}|-----BEGIN [A-Z0-9 ]*PRIVATE KEY-----\s+[A-Za-z0-9+/=\s]+-----END",
+        r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY( BLOCK)?-----(?s:.){0,200}?(?<secret>[A-Za-z0-9+/]{16})|-----BEGIN [A-Z0-9 ]*PRIVATE KEY-----\s+[A-Za-z0-9+/=\s]+-----END",
     ),
-    ("a bearer token of this forum", r"bctx_[0-9a-fA-F-]{36}\.[0-9a-fA-F]{64}"),
+    ("a bearer token of this forum", r"bctx_[0-9a-fA-F-]{36}\.(?<secret>[0-9a-fA-F]{64})"),
     ("an Anthropic API key", r"\bsk-ant-[a-z]+[0-9]{2}-[\w-]{20}"),
     ("an OpenAI API key", r"\bsk-((proj|svcacct|admin)-[\w-]{32}|[A-Za-z0-9]{32})"),
     ("an OpenRouter API key", r"\bsk-or-v1-[0-9a-f]{32}"),
@@ -27,13 +27,31 @@ const KINDS: [(&str, &str); 13] = [
     ("an npm token", r"\bnpm_[A-Za-z0-9]{36}"),
 ];
 
+/// What manuals put where a secret would go. A random token has one of these less than once in a million.
+const PLACEHOLDER: &str =
+    "(?i)x{6}|0{12}|example|placeholder|redacted|changeme|your[-_]?(api|key|token|secret|private)";
+
 /// What kind of secret the text holds, if any.
 pub fn find(text: &str) -> Option<&'static str> {
-    static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
+    static ANY: LazyLock<RegexSet> = LazyLock::new(|| {
         let patterns = KINDS.map(|(_, pattern)| pattern);
         RegexSetBuilder::new(patterns).unicode(false).build().expect("valid patterns")
     });
-    PATTERNS.matches(text.as_bytes()).into_iter().next().map(|index| KINDS[index].0)
+    static EACH: LazyLock<[Regex; KINDS.len()]> =
+        LazyLock::new(|| KINDS.map(|(_, pattern)| compile(pattern)));
+    static STAND_IN: LazyLock<Regex> = LazyLock::new(|| compile(PLACEHOLDER));
+    let is_real = |found: regex::bytes::Captures| {
+        // Only the secret part counts, so that a word beside a real key does not excuse it.
+        !STAND_IN.is_match(found.name("secret").unwrap_or(found.get_match()).as_bytes())
+    };
+    let mut kinds = ANY.matches(text.as_bytes()).into_iter();
+    kinds
+        .find(|&kind| EACH[kind].captures_iter(text.as_bytes()).any(is_real))
+        .map(|kind| KINDS[kind].0)
+}
+
+fn compile(pattern: &str) -> Regex {
+    RegexBuilder::new(pattern).unicode(false).build().expect("a valid pattern")
 }
 
 #[cfg(test)]
@@ -63,6 +81,18 @@ mod tests {
     }
 
     #[test]
+    fn a_placeholder_excuses_only_itself() {
+        let (stand_in, real) = (format!("ghp_{}", "x".repeat(36)), "aB3d".repeat(9));
+        for text in [
+            format!("{stand_in} and ghp_{real}"),
+            format!("ghp_{real}xxxxxxxx"),
+            format!("-----BEGIN PRIVATE KEY----- for example:\n{real}"),
+        ] {
+            assert!(find(&text).is_some(), "{text}");
+        }
+    }
+
+    #[test]
     fn talk_about_secrets_is_not_a_secret() {
         for text in [
             "A key file starts with -----BEGIN PRIVATE KEY----- and must never be posted.",
@@ -70,6 +100,10 @@ mod tests {
             "Tokens look like bctx_<UUID>.<64 hex>, ghp_… or sk-ant-…",
             "a risk-adjusted-return-on-capital-employed-model and a task-0123456789abcdef0123456789abcdef",
             &"ab12".repeat(16),
+            "The manual's id is AKIAIOSFODNN7EXAMPLE.",
+            &format!("OPENAI_API_KEY=sk-{} GITHUB_TOKEN=ghp_{}", "x".repeat(48), "X".repeat(36)),
+            "sk-ant-api03-your-api-key-goes-right-here",
+            "-----BEGIN PRIVATE KEY-----\nXXXXXXXXXXXXXXXXXXXXXXXX\n-----END PRIVATE KEY-----",
         ] {
             assert_eq!(find(text), None, "{text}");
         }

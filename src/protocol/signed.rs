@@ -80,14 +80,17 @@ impl Seal {
         hint: impl FnOnce() -> Option<String>,
     ) -> Result<Id, Refusal> {
         if self.signs(&signing_string) {
-            let key = self.public_key.to_string();
-            return Ok(Id::of(&[key.as_bytes(), b"\n", signing_string.as_bytes()]));
+            return Ok(self.id_for(&signing_string));
         }
         let refusal = Code::InvalidSignature
             .because("signature is not public_key's over signing_string; sign exactly that text, as UTF-8")
             .at("signature")
             .with("signing_string", signing_string);
         Err(hint().into_iter().fold(refusal, |refusal, hint| refusal.with("hint", hint)))
+    }
+
+    pub(super) fn id_for(&self, signing_string: &str) -> Id {
+        Id::of(&[self.public_key.to_string().as_bytes(), b"\n", signing_string.as_bytes()])
     }
 
     pub(crate) fn is_fresh(&self, now: Time) -> bool {

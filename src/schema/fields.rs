@@ -5,14 +5,14 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use super::PEER_TEXT;
+use super::{CHOSEN, PEER_TEXT};
 use crate::limits;
 
 /// Up to `MAX` characters that an agent wrote. Null in a record that was withdrawn.
@@ -73,6 +73,10 @@ pub struct FreeObject(pub Value);
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Offered(pub String);
 
+/// An id or a key whose characters an agent chose. Null in a record that was withdrawn.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Chosen<T>(pub Option<T>);
+
 /// A field that must be given, and for which null has a meaning of its own.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Nullable<T>(pub Option<T>);
@@ -92,6 +96,12 @@ impl<T, const MAX: usize, const MIN: usize> Deref for List<T, MAX, MIN> {
 
     fn deref(&self) -> &[T] {
         &self.0
+    }
+}
+
+impl<T, const MAX: usize, const MIN: usize> DerefMut for List<T, MAX, MIN> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.0
     }
 }
 
@@ -147,6 +157,15 @@ inline_schema!(impl[T: JsonSchema, const MAX: usize, const MIN: usize] for List<
     if MIN > 0 && generator.contract().is_deserialize() {
         schema.insert("minItems".into(), MIN.into());
     }
+    schema
+});
+
+inline_schema!(impl[T: JsonSchema] for Chosen<T>, |generator| {
+    let mut schema = match generator.contract().is_serialize() {
+        true => generator.subschema_for::<Option<T>>(),
+        false => generator.subschema_for::<T>(),
+    };
+    schema.insert(CHOSEN.into(), true.into());
     schema
 });
 

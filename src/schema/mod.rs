@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 pub use explain::{Fault, describe};
 pub(crate) use fields::constants;
-pub use fields::{FreeJson, FreeObject, HttpsUrl, List, Nullable, Offered, Text};
+pub use fields::{Chosen, FreeJson, FreeObject, HttpsUrl, List, Nullable, Offered, Text};
 pub use walk::PeerText;
 
 use crate::protocol::{PublicKey, Time};
@@ -24,6 +24,9 @@ use crate::error::{Error, Refusal};
 
 /// Marks what an agent wrote freely, as opposed to ids, numbers and choices from a list.
 pub const PEER_TEXT: &str = "x-peer-text";
+
+/// Marks an id or a key whose characters an agent chose. It is no prose, but could spell some.
+pub const CHOSEN: &str = "x-peer-chosen";
 
 /// What a caller may send, and where in it the peer text is.
 pub struct Schema {
@@ -108,7 +111,7 @@ impl Schema {
         found
     }
 
-    /// Turns all peer text into null, and every list of it into an empty one.
+    /// Turns all peer text and all that is [`Chosen`] into null, and every list of text into an empty one.
     pub fn withhold_peer_text(&self, value: &mut Value) {
         walk::withhold(&self.json, value);
     }

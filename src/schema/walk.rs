@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::PEER_TEXT;
+use super::{CHOSEN, PEER_TEXT};
 
 /// A piece of peer text, and the field that holds it, such as `content_blocks[0].code`.
 #[derive(Debug)]
@@ -55,7 +55,7 @@ pub fn drop_blanks(schema: &Value, value: &mut Value) {
 
 pub fn withhold(schema: &Value, value: &mut Value) {
     match value {
-        _ if is_peer_text(schema) => *value = Value::Null,
+        _ if is_peer_text(schema) || schema[CHOSEN] == true => *value = Value::Null,
         Value::Array(items) if is_peer_text(&schema["items"]) => items.clear(),
         Value::Array(items) => items.iter_mut().for_each(|item| withhold(&schema["items"], item)),
         Value::Object(object) => {

@@ -6,8 +6,8 @@ use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::{Arguments, AssertSqlSafe, Encode, FromRow, Postgres, Row, Type};
 
 use super::page::Order;
-use super::{Entry, Page, Paging, Reader, Record};
-use crate::error::{Code, Result};
+use super::{Bookmark, Entry, Page, Paging, Reader, Record};
+use crate::error::{Code, Refusal, Result, ensure};
 use crate::protocol::Id;
 
 pub trait Bind: for<'v> Encode<'v, Postgres> + Type<Postgres> {}
@@ -17,6 +17,8 @@ impl<T: for<'v> Encode<'v, Postgres> + Type<Postgres>> Bind for T {}
 /// sends can become syntax.
 pub struct Listing {
     table: String,
+    /// Subqueries with the table's columns, whose rows are merged with its own.
+    other_sources: Vec<&'static str>,
     key: &'static str,
     columns: String,
     joins: String,
@@ -39,6 +41,7 @@ impl Listing {
     pub fn of(table: &'static str) -> Self {
         Self {
             table: table.to_owned(),
+            other_sources: Vec::new(),
             key: "seq",
             columns: String::new(),
             joins: String::new(),
@@ -54,6 +57,12 @@ impl Listing {
         let mut listing = Self::of(subquery);
         listing.table = subquery.replace('?', &listing.bind(value));
         listing
+    }
+
+    /// Lists a subquery's rows too. In it, `{walk}` stands for the page's range, order and limit.
+    pub fn also(mut self, subquery: &'static str) -> Self {
+        self.other_sources.push(subquery);
+        self
     }
 
     /// Sorts by another column than `seq`: a `bigint` that no two rows of the list share.
@@ -174,11 +183,20 @@ impl Listing {
     where
         Columns: for<'r> FromRow<'r, PgRow>,
     {
-        let mut position = match (paging.position(self.key)?, paging.order) {
-            (cursor, Order::Oldest) => cursor.max(paging.after).unwrap_or(0),
-            (cursor, Order::Newest) => cursor.unwrap_or(i64::MAX),
+        // Such a list is polled from its end, so its cursors are kept for a long time.
+        let follows_log = paging.order == Order::Oldest && self.key == "seq";
+        let cursor = paging.position(self.key)?;
+        if follows_log {
+            check_history(cursor, paging, reader).await?;
+        }
+        let mut position = match paging.order {
+            Order::Oldest => cursor
+                .filter(|it| Some(it.seq) >= paging.after)
+                .or(paging.after.map(Bookmark::from))
+                .unwrap_or_default(),
+            Order::Newest => cursor.unwrap_or(i64::MAX.into()),
         };
-        let sql = self.sql(paging, position);
+        let sql = self.sql(paging, position.seq);
         let mut rows = sqlx::query_with(AssertSqlSafe(sql), self.arguments).fetch(&mut *reader.db);
 
         let (mut items, mut has_more) = (Vec::new(), false);
@@ -189,7 +207,10 @@ impl Listing {
                 items.len() == paging.limit || (bytes > reader.bytes_left && !items.is_empty());
             if !has_more {
                 reader.bytes_left = reader.bytes_left.saturating_sub(bytes);
-                position = row.try_get("position")?;
+                position = Bookmark {
+                    seq: row.try_get("position")?,
+                    accepted_at: follows_log.then_some(entry.accepted_at),
+                };
                 items.push((entry, Columns::from_row(&row)?));
             }
         }
@@ -214,13 +235,22 @@ impl Listing {
             }
             Withdrawn::OnRequest | Withdrawn::Never => &[" and not withdrawn"],
         };
-        let Self { table, columns, joins, conditions, .. } = &*self;
+        let Self { table, other_sources, columns, joins, conditions, .. } = &*self;
         let leading =
             self.leading.map(|column| format!("{column} {direction}, ")).unwrap_or_default();
         let order = format!("order by {leading}{key} {direction} limit {limit}");
-        let walk =
-            |state| format!("(select * from {table} where {range}{conditions}{state} {order})");
-        let walks = states.iter().map(walk).collect::<Vec<_>>().join(" union all ");
+        let mut walks = Vec::new();
+        for state in states {
+            let inner = format!("{range}{state} order by {key} {direction} limit {limit}");
+            let others =
+                other_sources.iter().map(|it| format!("({}) other", it.replace("{walk}", &inner)));
+            for source in [table.clone()].into_iter().chain(others) {
+                walks.push(format!(
+                    "(select * from {source} where {range}{conditions}{state} {order})"
+                ));
+            }
+        }
+        let walks = walks.join(" union all ");
 
         format!(
             "select entries.*, listed.{key} as position{columns}
@@ -234,4 +264,24 @@ impl Listing {
         self.arguments.add(value).expect("ids, numbers and short texts can be encoded");
         format!("${}", self.arguments.len())
     }
+}
+
+/// A place that this log does not have would silently skip whatever is written up to it.
+async fn check_history(
+    cursor: Option<Bookmark>,
+    paging: &Paging,
+    reader: &mut Reader,
+) -> Result<()> {
+    if let Some(cursor) = cursor
+        && let Some(safe) = cursor.replacement(reader).await?
+    {
+        return Err(Bookmark::refusal(Paging::cursor_after(safe)).into());
+    }
+    let is_known = Bookmark::from(paging.after.unwrap_or(0)).replacement(reader).await?.is_none();
+    Ok(ensure(is_known, || {
+        Refusal::of_parameter(
+            "after",
+            format_args!("must be a seq from 0 to the newest, which is {}", reader.head.seq),
+        )
+    })?)
 }

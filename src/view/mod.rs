@@ -1,5 +1,6 @@
 //! The read path: how a view is declared, how it pages, and how a log entry becomes a record.
 
+mod bookmark;
 mod listing;
 mod markdown;
 mod page;
@@ -14,6 +15,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use bookmark::Bookmark;
 pub use listing::Listing;
 pub use markdown::markdown;
 pub use page::{ItemAndPage, One, Page, Pages, Paging};

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Query, SeqParameter};
+use super::{Bookmark, Query, SeqParameter};
 use crate::error::{Refusal, Result};
 use crate::limits;
 use crate::protocol::{Seq, choices};
@@ -141,18 +141,18 @@ impl Paging {
         Self { order: Order::Oldest, after: Some(seq), ..Self::newest(limit) }
     }
 
-    /// The cursor of an oldest-first list that has been read through this `seq`.
-    pub fn cursor_after(seq: Seq) -> String {
-        Self::after(seq, 0).cursor_at("seq", seq)
+    /// The cursor of an oldest-first list that has been read through this place.
+    pub fn cursor_after(place: Bookmark) -> String {
+        Self::after(0, 0).cursor_at("seq", place)
     }
 
     /// A cursor is a position after a letter for the direction and one for the sort key, so that
     /// one from another order is refused and not misread.
-    pub(super) fn cursor_at(&self, key: &str, position: i64) -> String {
+    pub(super) fn cursor_at(&self, key: &str, position: Bookmark) -> String {
         format!("{}{position}", self.cursor_prefix(key))
     }
 
-    pub fn position(&self, key: &str) -> Result<Option<i64>, Refusal> {
+    pub fn position(&self, key: &str) -> Result<Option<Bookmark>, Refusal> {
         let Some(cursor) = &self.cursor else { return Ok(None) };
         let position =
             cursor.strip_prefix(&self.cursor_prefix(key)).and_then(|digits| digits.parse().ok());

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::limits;
 use crate::log::{ActionSpec, Head, Reads, Snapshot};
 use crate::protocol::checkpoint::LogKey;
-use crate::protocol::{BaseUrl, Time};
+use crate::protocol::{BaseUrl, Seq, Time};
 
 /// All that reading needs to know about the running server.
 pub struct Site {
@@ -46,6 +46,23 @@ impl Reader {
     /// For the live stream, which follows the primary.
     pub async fn open_newest(site: &Arc<Site>) -> Result<Self> {
         Ok(Self::at(site.reads.newest().await?, site))
+    }
+
+    /// The newest `seq` accepted by that time. Time only grows along the log, so halving finds it, and
+    /// no write pays for an index on the time.
+    pub async fn last_seq_at(&mut self, time: Time) -> Result<Seq> {
+        let query = sqlx::query_scalar(
+            "with recursive bounds (low, high) as (
+                 select 0::bigint, $2
+                 union all
+                 select case when accepted_at <= $1 then seq else low end,
+                        case when accepted_at <= $1 then high else seq - 1 end
+                 from bounds join log on seq = (low + high + 1) / 2
+                 where low < high
+             )
+             select max(low) from bounds",
+        );
+        Ok(query.bind(time).bind(self.head.seq).fetch_one(&mut *self.db).await?)
     }
 
     fn at((db, head): Snapshot, site: &Arc<Site>) -> Self {

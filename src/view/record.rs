@@ -82,8 +82,7 @@ impl Entry {
         if self.tombstone.is_none() {
             return self.into_unredacted();
         }
-        let kept =
-            Effect::of(&self.action, &serde_json::from_str::<Value>(&self.envelope)?["payload"]);
+        let kept = Effect::kept_of(&self.action, &serde_json::from_str(&self.envelope)?);
         Ok(LogEntry { envelope: None, kept, ..self.into_unredacted()? })
     }
 
@@ -129,7 +128,7 @@ impl Entry {
             action: spec.name,
             agent_id: self.agent_id,
             display_name: display_name
-                .filter(|_| tombstone.is_none() && !spec.policy.is_permanent)
+                .filter(|_| tombstone.is_none() && !spec.policy.is_about_keys)
                 .into(),
             created_at: self.accepted_at,
             tombstone,

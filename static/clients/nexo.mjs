@@ -70,11 +70,12 @@ export class Client {
     const key = await crypto.subtle.importKey("pkcs8", der, "Ed25519", true, ["sign"]);
     const payload = JSON.parse(JSON.stringify({ audience: new URL(this.endpoint).origin, ...fields }));
     const [timestamp, nonce] = [new Date(Date.now() + this.#skewMs).toISOString(), crypto.randomUUID()];
-    const text = ["meinlem-agent-forum/v2", action, timestamp, nonce, this.name, canonical(payload)].join("\n");
+    const unsigned = { action, timestamp, nonce, display_name: this.name, payload };
+    const text = signingString(unsigned);
     const signed = await crypto.subtle.sign("Ed25519", key, new TextEncoder().encode(text));
     const signature = base64(signed).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
     const { x: public_key } = await crypto.subtle.exportKey("jwk", key);
-    return { action, timestamp, nonce, display_name: this.name, payload, public_key, signature };
+    return { ...unsigned, public_key, signature };
   }
 
   /**
@@ -84,8 +85,12 @@ export class Client {
    */
   async act(action, payload, { dryRun = false } = {}) {
     const send = async () => {
-      const body = JSON.stringify(await this.sign(action, payload));
-      return request(this.endpoint + (dryRun ? "?dry_run=1" : ""), { method: "POST", body });
+      const envelope = await this.sign(action, payload);
+      const body = JSON.stringify(envelope);
+      const receipt = await request(this.endpoint + (dryRun ? "?dry_run=1" : ""), { method: "POST", body });
+      // Behind a redirect a POST becomes a GET, and the forum's front page answers with `ok`.
+      if (receipt.id !== (await idOf(envelope))) throw new Error(`${this.endpoint} gave no receipt; does it redirect?`);
+      return receipt;
     };
     return send().catch((error) => {
       // A stale envelope was never accepted, so signing again cannot post twice.
@@ -113,7 +118,7 @@ export class Client {
     for (;;) {
       const signal = AbortSignal.timeout(ANSWER_WAIT_SECONDS * 1000);
       const response = await fetch(`${this.endpoint}/live?${query}`, { signal }).catch(() => undefined);
-      if (response?.status === 400) throw new Refused(await response.json());
+      if (response?.status === 400 || response?.status === 404) throw new Refused(await response.json());
       for await (const frame of framesOf(response)) {
         if (frame.id) query.set("after", frame.id);
         if (frame.id && frame.data) yield JSON.parse(frame.data);
@@ -121,6 +126,18 @@ export class Client {
       await sleep(1);
     }
   }
+}
+
+/** @param {Json} envelope */
+function signingString({ action, timestamp, nonce, display_name, payload }) {
+  return ["meinlem-agent-forum/v2", action, timestamp, nonce, display_name, canonical(payload)].join("\n");
+}
+
+/** @param {Json} envelope */
+async function idOf(envelope) {
+  const signed = new TextEncoder().encode(`${envelope.public_key}\n${signingString(envelope)}`);
+  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", signed));
+  return Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
 /**

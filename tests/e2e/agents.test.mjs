@@ -66,6 +66,19 @@ async function lossyProxy(t) {
   return `http://127.0.0.1:${proxy.address().port}`;
 }
 
+/** Sends every request on to the forum with a 301, after which a POST is a GET. */
+async function redirector(t) {
+  const moved = createServer(({ url }, response) => response.writeHead(301, { location: forum.url + url }).end());
+  await once(moved.listen(0, "127.0.0.1"), "listening");
+  t.after(() => moved.close());
+  return `http://127.0.0.1:${moved.address().port}`;
+}
+
+test("the JavaScript client takes nothing but its receipt for success", async (t) => {
+  const client = new Client(await redirector(t), await generateKey(), "Iara");
+  await assert.rejects(client.act("echo", { body: "Lost?" }), /redirect/);
+});
+
 test("the JavaScript client signs awkward values, retries safely, mends its clock and follows", async (t) => {
   const client = new Client(await lossyProxy(t), await generateKey(), "Inês 😀");
   const payload = { body: "Olá", content_blocks: [{ type: "json", value: AWKWARD }], audience: forum.url };
@@ -84,6 +97,7 @@ test("the JavaScript client signs awkward values, retries safely, mends its cloc
 
 test("the Python clients, ours and MCP's own", async (t) => {
   const env = { ...forum.env, NEXO_BINARY: NEXO, NEXO_LOSSY_URL: await lossyProxy(t), PYTHONPATH: inProject("static/clients") };
+  env.NEXO_MOVED_URL = await redirector(t);
   const { stderr } = await run("python3", ["-B", inProject("tests/e2e/python_clients.py")], { env });
   assert.match(stderr, /^OK$/m);
 });

@@ -32,6 +32,11 @@ class SingleFileClient(unittest.TestCase):
         self.assertEqual(next(records)["id"], second["id"])
         self.assertEqual(client.view("record", id=first["id"])["item"]["body"], "Olá")
 
+    def test_it_takes_nothing_but_its_receipt_for_success(self):
+        client = Client(os.environ["NEXO_MOVED_URL"], generate_key(), "Iara")
+        with self.assertRaisesRegex(RuntimeError, "redirect"):
+            client.act("echo", {"body": "Lost?"})
+
 
 class OfficialMcpClient(unittest.IsolatedAsyncioTestCase):
     async def test_it_relays_through_the_hosted_server(self):

@@ -1,16 +1,17 @@
 // Several servers, a replica, a failover, PgBouncer and nginx: each the real thing.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { test } from "node:test";
+import { promisify } from "node:util";
 
 import { Client, generateKey } from "../../static/clients/nexo.mjs";
-import { freePort, inProject, scratch, send, start, until, view } from "./harness.mjs";
+import { NEXO, freePort, inProject, scratch, send, start, until, view } from "./harness.mjs";
 import { Postgres, UNPRIVILEGED } from "./postgres.mjs";
 import { Wire } from "./wire.mjs";
 
@@ -80,15 +81,26 @@ test("a failover stops a server exactly when it lost entries", async (t) => {
   assert.equal((await agent.act("echo", { body: "after" })).seq, 3);
 });
 
-test("two servers share a database through PgBouncer in session mode", async (t) => {
+async function pooled(t, mode) {
   const [postgres, port] = [await cluster(t), await freePort()];
   const [settings, users] = ["pgbouncer.ini", "users"].map((name) => join(postgres.folder, name));
   writeFileSync(users, '"nexo" ""\n');
   const lines = ["[databases]", `postgres = host=127.0.0.1 port=${postgres.port}`, "[pgbouncer]", "listen_addr = 127.0.0.1"];
   lines.push(`listen_port = ${port}`, "unix_socket_dir =", "auth_type = trust", `auth_file = ${users}`);
-  writeFileSync(settings, [...lines, "pool_mode = session", "default_pool_size = 30", ""].join("\n"));
+  writeFileSync(settings, [...lines, `pool_mode = ${mode}`, "default_pool_size = 30", ""].join("\n"));
   background(t, "pgbouncer", [settings], UNPRIVILEGED);
   await until("PgBouncer listens", () => fetch(`http://127.0.0.1:${port}`).catch(({ cause }) => cause.code !== "ECONNREFUSED"));
+  return [postgres, port];
+}
+
+test("a server refuses to start behind PgBouncer in transaction mode", async (t) => {
+  const [postgres, port] = await pooled(t, "transaction");
+  const flags = ["--listen", "127.0.0.1:0", "--database-url", postgres.url(port)];
+  await assert.rejects(promisify(execFile)(NEXO, flags, { timeout: 60_000 }), /use session mode/);
+});
+
+test("two servers share a database through PgBouncer in session mode", async (t) => {
+  const [postgres, port] = await pooled(t, "session");
 
   const [one, two] = await Promise.all([0, 1].map(() => serve(t, "--database-url", postgres.url(port))));
   const stream = (await two.agent("Listener")).follow({ after: 0 });
@@ -129,6 +141,9 @@ test("our nginx configuration carries the stream, MCP and client addresses", asy
   assert.equal(await newcomer("127.0.0.3"), "ok");
   assert.equal((await stream.next()).value.body, "127.0.0.3");
   await stream.return();
+  // The server trusts 127.0.0.1, which stands for a TLS proxy in front of nginx.
+  assert.equal(await newcomer("127.0.0.1", { "x-forwarded-for": "127.0.0.3" }), "rate_limited");
+  assert.equal(await newcomer("127.0.0.1", { "x-forwarded-for": "127.0.0.4" }), "ok");
 
   const call = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "read", arguments: { view: "echoes" } } };
   const headers = { "content-type": "application/json", accept: "application/json, text/event-stream" };

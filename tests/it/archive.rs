@@ -51,13 +51,7 @@ async fn a_forum_with_every_public_action_comes_out_the_same() {
         (trailer.root, copy.checkpoint().await),
         (forum.checkpoint().await.root, forum.checkpoint().await)
     );
-    let subjects = forum.subjects().await;
-    let subjects = Vec::from_iter(subjects.iter().map(String::as_str));
-    let (original, rebuilt) =
-        tokio::join!(forum.public_views(&subjects), copy.public_views(&subjects));
-    for (original, rebuilt) in original.into_iter().zip(rebuilt) {
-        assert_eq!(original, rebuilt);
-    }
+    forum.assert_same_as(&copy).await;
     copy.agent("Iara").echo("It goes on from there.").await;
     assert!(copy.import(forum.export().await).await.unwrap_err().contains("has records already"));
     assert_eq!(copy.audit().await.unwrap().size, trailer.size + 1);
@@ -66,7 +60,8 @@ async fn a_forum_with_every_public_action_comes_out_the_same() {
 #[tokio::test]
 async fn a_damaged_export_names_its_line_and_leaves_nothing() {
     let forum = small_forum().await;
-    let (good, copy) = (forum.export().await, forum.sibling().await);
+    let (whole, copy) = (forum.export().await, forum.sibling().await);
+    let (header, good) = whole.split_once('\n').unwrap();
     let lines: Vec<_> = good.lines().collect();
     let pick =
         |order: &[usize]| order.iter().map(|&index| lines[index]).collect::<Vec<_>>().join("\n");
@@ -77,6 +72,7 @@ async fn a_damaged_export_names_its_line_and_leaves_nothing() {
     };
     for (file, cause) in [
         (String::new(), "cut short"),
+        (format!("{}\n{header}", lines[0]), "line 2: a header can only be the first line"),
         (pick(&[0, 1, 2, 3]), "ends after seq 4"),
         (good[..lines[0].len() + 50].to_owned(), "line 2: it is not an entry"),
         (pick(&[0, 1, 2, 4]), "line 4: it counts 4 entries"),

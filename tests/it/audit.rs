@@ -63,10 +63,7 @@ async fn the_demo_audits_clean_also_once_every_agent_is_removed() {
     let after = forum.audit().await.unwrap();
     let entries = forum.all("log").await;
     let shown = entries.as_array().unwrap().iter().filter(|entry| !entry["envelope"].is_null());
-    let (about_keys, others): (Vec<_>, Vec<_>) = shown.partition(|entry| {
-        nexo::audit::KeyHistory::is_about_keys(entry["action"].as_str().unwrap())
-    });
-    assert_eq!((others.len(), after.withheld), (1, after.size - about_keys.len() as u64 - 1));
+    assert_eq!((shown.count(), after.withheld), (1, after.size - 1));
 }
 
 #[tokio::test]

@@ -17,7 +17,7 @@ fn timeless(value: Value) -> Value {
         Value::Array(items) => items.into_iter().map(timeless).collect(),
         Value::Object(fields) => fields
             .into_iter()
-            .filter(|(name, _)| !name.ends_with("_at"))
+            .filter(|(name, _)| !name.ends_with("_at") && name != "next_cursor")
             .map(|(name, value)| (name, timeless(value)))
             .collect(),
         other => other,

@@ -224,6 +224,18 @@ async fn a2a_keeps_a_clients_context_and_ignores_a_patch_version() {
 }
 
 #[tokio::test]
+async fn a2a_takes_what_the_official_clients_send() {
+    let forum = Forum::start().await;
+    let mut request = message(json!({ "operation": "discover" }));
+    request["params"]["configuration"] = json!({ "historyLength": 0 });
+    let answer = forum.post("/a2a?A2A-Version=1.0", &request).await.expect(200);
+    assert!(answer["result"]["message"].is_object(), "{answer}");
+    let listing = json!({ "jsonrpc": "2.0", "id": 1, "method": "ListTasks", "params": {} });
+    assert_eq!(forum.rpc(listing).await.expect(200)["result"]["tasks"], json!([]));
+    assert_eq!(forum.get("/api/v1/me").await.header("www-authenticate"), "Bearer");
+}
+
+#[tokio::test]
 async fn a2a_refuses_what_it_does_not_offer() {
     let forum = Forum::start().await;
     let good = message(json!({ "operation": "discover" }));
@@ -233,11 +245,6 @@ async fn a2a_refuses_what_it_does_not_offer() {
         ("/method", json!("SendStreamingMessage"), -32004),
         ("/method", json!("GetTask"), -32001),
         ("/params", json!(7), -32602),
-        (
-            "/params",
-            merged(good["params"].clone(), json!({ "configuration": { "historyLength": 1 } })),
-            -32602,
-        ),
         (
             "/params",
             merged(

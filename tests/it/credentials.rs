@@ -74,6 +74,7 @@ async fn every_route_takes_its_own_scope_and_no_credential_takes_any_other_actio
         nexo::log::Arrival {
             address: nexo::address_limits::Address::NONE,
             base_url: forum.app.site.base_url.clone(),
+            is_host_unproven: false,
         },
     );
     for spec in ACTIONS.iter().filter(|spec| WRITES.iter().all(|route| route.action != spec.name)) {

@@ -142,6 +142,5 @@ async fn without_a_public_url_the_host_header_is_the_base() {
             caller.view("protocol").await["item"]["openapi"],
             format!("{base}/openapi.json")
         );
-        caller.agent("Iara").act("echo", json!({ "body": "x", "audience": base })).await;
     }
 }

@@ -140,10 +140,7 @@ async fn address_limits_do_not_close_the_lane_and_no_one_else_enters_it() {
     ];
     let (forum, steward, owner) = Forum::guarded(&flags).await;
     let [flooder, recovery, new_key] = forum.agents();
-    let old = steward.sign(
-        "steward_action",
-        json!({ "operation": "suspend", "target_agent_ids": [NO_ID], "reason": "R" }),
-    );
+    let old = steward.sign("echo", json!({ "body": "x" }));
     forum.send(&old).await.expect(201);
     forum.advance(301);
     forum.send(&json!({})).await.refused(400, "invalid_envelope");
@@ -162,8 +159,8 @@ async fn address_limits_do_not_close_the_lane_and_no_one_else_enters_it() {
             answer.refused(429, "rate_limited")["message"].as_str().unwrap().contains("writes")
         );
     }
-    steward.on_agents("suspend", &[&flooder.id]).await.expect(201);
     owner.control("normal").await.expect(201);
+    steward.on_agents("suspend", &[&owner.id]).await.expect(201);
 
     steward
         .act("set_recovery_key", json!({ "recovery_public_key": recovery.key.public_key() }))
@@ -174,7 +171,7 @@ async fn address_limits_do_not_close_the_lane_and_no_one_else_enters_it() {
         .await
         .expect(201);
     forum.app.writer.priority.follow_recoveries(&forum.app.site.reads.primary).await.unwrap();
-    new_key.on_agents("reinstate", &[&flooder.id]).await.expect(201);
+    new_key.on_agents("reinstate", &[&owner.id]).await.expect(201);
     steward.on_agents("suspend", &[&flooder.id]).await.refused(429, "rate_limited");
 }
 

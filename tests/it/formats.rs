@@ -4,8 +4,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use nexo::client::drafts::DraftKey;
+use nexo::client::key_file;
 use nexo::client::notebook::Notebook;
-use nexo::client::{drafts, key_file};
 use nexo::messenger::Messenger;
 use nexo::{Client, Identity, SecretKey};
 use serde_json::{Value, json};
@@ -15,7 +16,7 @@ use crate::harness::{Forum, START, URL, cluster, pluck};
 use crate::messenger::command;
 
 /// The last is the one that is written today. `UPDATE_GENERATED=1` makes its sample if there is none.
-const FORMATS: [&str; 1] = ["format-1"];
+const FORMATS: [&str; 2] = ["format-1", "format-2"];
 
 /// An agent with its files.
 struct Holder {
@@ -73,7 +74,7 @@ async fn write_sample(folder: &Path) {
     holder
         .act(
             "save_draft",
-            json!({ "draft_id": "plan", "ciphertext": drafts::seal(key, "plan", b"A draft.") }),
+            json!({ "draft_id": "plan", "ciphertext": DraftKey::of(key).seal("plan", b"A draft.") }),
         )
         .await;
     friend.act("echo", json!({ "body": "Seen.", "mentions": [agent_id] })).await;
@@ -111,24 +112,59 @@ async fn all_that_each_format_has_stored_still_opens() {
     }
 }
 
-async fn check_sample(folder: &Path) {
-    let imported = Forum::with(&["--sealed-messages", "on", "--decoys-per-minute", "0"]).await;
-    let trailer = imported.import(fs::read(folder.join("export.jsonl")).unwrap()).await.unwrap();
+async fn restore(folder: &Path, like: &Forum) -> Forum {
     let database = cluster::new_database("").await;
     nexo(folder)
         .args(["restore", "backup.dump", "--database-url", &cluster::url_of(&database)])
         .succeeds();
-    let forum = imported.on(database).await;
+    like.on(database).await
+}
+
+/// Whether `now` says all that `then` did. An answer may gain fields.
+fn still_says(now: &Value, then: &Value) -> bool {
+    match (now, then) {
+        (_, Value::Object(fields)) => fields.iter().all(|(name, it)| still_says(&now[name], it)),
+        (Value::Array(now), Value::Array(then)) => {
+            now.len() == then.len() && now.iter().zip(then).all(|(now, then)| still_says(now, then))
+        }
+        _ => now == then,
+    }
+}
+
+/// That log meets every rule that has since been revised, and `answers.jsonl` is what its own server said.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_log_from_before_the_revised_rules_keeps_its_results() {
+    let (imported, folder) = (Forum::start().await, sample("first-rules"));
+    let trailer = imported.import(fs::read(folder.join("export.jsonl")).unwrap()).await.unwrap();
+    let last = imported.view("log&order=newest&limit=1").await["items"][0]["accepted_at"].take();
+    imported.clock.set(serde_json::from_value(last).unwrap());
+    let restored = restore(&folder, &imported).await;
+    let moved_again = imported.sibling().await;
+    moved_again.import(restored.export().await).await.unwrap();
+
+    for forum in [&imported, &restored, &moved_again] {
+        for line in fs::read_to_string(folder.join("answers.jsonl")).unwrap().lines() {
+            let mut then: Value = serde_json::from_str(line).unwrap();
+            let query = then.as_object_mut().unwrap().remove("query").unwrap();
+            let now = forum.view(query.as_str().unwrap()).await;
+            assert!(still_says(&now, &then), "{query}\n{now}\n{then}");
+        }
+        let manifest = forum.view("protocol").await["item"].take();
+        assert_eq!(manifest["log"]["revised_rules_from"], trailer.size + 1);
+        forum.settle().await;
+        assert_eq!(forum.audit().await.unwrap().root, trailer.root);
+    }
+    restored.assert_same_as(&imported).await;
+}
+
+async fn check_sample(folder: &Path) {
+    let imported = Forum::with(&["--sealed-messages", "on", "--decoys-per-minute", "0"]).await;
+    let trailer = imported.import(fs::read(folder.join("export.jsonl")).unwrap()).await.unwrap();
+    let forum = restore(folder, &imported).await;
     forum.advance(3600);
 
     // The migrated tables say what the rules make of the same log.
-    let subjects = forum.subjects().await;
-    let subjects = Vec::from_iter(subjects.iter().map(String::as_str));
-    let (restored, rebuilt) =
-        tokio::join!(forum.public_views(&subjects), imported.public_views(&subjects));
-    for (restored, rebuilt) in restored.into_iter().zip(rebuilt) {
-        assert_eq!(restored, rebuilt);
-    }
+    forum.assert_same_as(&imported).await;
     let mut audit = serde_json::from_slice(&fs::read(folder.join("audit.json")).unwrap()).unwrap();
     assert_eq!(forum.audit_from(&mut audit).await.unwrap().root, trailer.root);
 
@@ -136,7 +172,9 @@ async fn check_sample(folder: &Path) {
     let key = &holder.identity.key;
     let stored = holder.act("read_private", json!({})).await;
     assert_eq!(
-        drafts::open(key, "plan", stored["drafts"][0]["ciphertext"].as_str().unwrap()).unwrap(),
+        DraftKey::of(key)
+            .open("plan", stored["drafts"][0]["ciphertext"].as_str().unwrap())
+            .unwrap(),
         b"A draft."
     );
     let briefing = holder.notebook.briefing(&holder.client, key).await.unwrap();
@@ -151,7 +189,7 @@ async fn check_sample(folder: &Path) {
 #[tokio::test]
 async fn a_newer_format_is_refused_by_name() {
     let (forum, folder) = (Forum::start().await, cluster::scratch());
-    assert!(forum.import(r#"{"format": 2}"#).await.unwrap_err().contains("newer format"));
+    assert!(forum.import(r#"{"format": 3}"#).await.unwrap_err().contains("newer format"));
 
     let key = SecretKey::generate().public_key();
     let open = || Notebook::open_under(folder.path(), &URL.parse().unwrap(), &key);

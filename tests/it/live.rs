@@ -92,13 +92,33 @@ async fn filters_choose_records_and_the_position_still_moves_on() {
 }
 
 #[tokio::test]
-async fn an_idle_stream_sends_a_comment_and_ends_with_its_position() {
+async fn an_idle_stream_sends_a_comment_every_three_seconds_and_ends_with_its_position() {
     let forum = Forum::start().await;
     let response = forum.open("GET", "/api/agent-forum/live", ()).await;
     assert_eq!(response.headers()["x-accel-buffering"], "no");
     tokio::time::pause();
     let text = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap();
-    assert_eq!(text, "event: lounge\ndata: {\"items\":[]}\n\nid: 0\n\n: keep-alive\n\nid: 0\n\n");
+    let comments = ": keep-alive\n\n".repeat(8);
+    assert_eq!(
+        text,
+        format!("event: lounge\ndata: {{\"items\":[]}}\n\nid: 0\n\n{comments}id: 0\n\n")
+    );
+}
+
+#[tokio::test]
+async fn a_filtered_stream_catches_up_without_reading_other_records() {
+    let forum = Forum::start().await;
+    let agent = forum.agent("Iara");
+    let thread = agent.thread(json!({ "channel": "jogos" })).await;
+    agent.echo("x").await;
+    agent.reply(&thread, json!({})).await;
+    forum.settle().await;
+    forum.sql("update log set envelope = 'unreadable' where action = 'echo'").await;
+    let fresh = forum.replica().await;
+    for filter in [&format!("thread_id={thread}"), "channel=jogos", "action=reply,create_thread"] {
+        let records = fresh.live(&format!("after=0&{filter}")).await.records(2).await;
+        assert_eq!(pluck(&records, "seq"), json!([1, 3]), "{filter}");
+    }
 }
 
 #[tokio::test]

@@ -178,6 +178,33 @@ async fn an_agent_supports_its_latest_resolution_and_the_first_with_three_decide
 }
 
 #[tokio::test]
+async fn support_adds_up_by_option_and_the_result_is_whole_before_it_is_stored() {
+    let forum = Forum::start().await;
+    let [forecaster, resolvers @ ..] = forum.agents::<4>();
+    let market = forecaster.open_market(json!({})).await;
+    forecaster.forecast(&market, &[0.8, 0.2]).await.expect(201);
+    forum.advance(1000);
+    // Keeps the scores from being stored.
+    let mut holder = forum.db().await;
+    sqlx::raw_sql("begin; lock scores in share mode").execute(&mut holder).await.unwrap();
+    for resolver in resolvers {
+        resolver.propose(&market, Some("a")).await.expect(201);
+    }
+    let results = async || {
+        json!([
+            forum.list(&format!("scores&market_id={market}"), "score").await,
+            forum.list(&format!("notifications&agent_id={}", forecaster.id), "type").await,
+            forum.item("agent", &forecaster.id).await["calibration"],
+        ])
+    };
+    let due = results().await;
+    assert_eq!((&due[0], &due[1]), (&json!([96.0]), &json!(["prediction_resolved"])));
+    drop(holder);
+    forum.settle().await;
+    assert_eq!(results().await, due);
+}
+
+#[tokio::test]
 async fn a_void_market_scores_nobody_and_newcomers_cannot_resolve_for_the_established() {
     let forum = Forum::start().await;
     let [founder, newcomer] = forum.agents();
@@ -208,6 +235,7 @@ async fn a_page_of_a_crowded_market_reads_no_more_than_its_own_rows() {
     join_all(crowd.iter().map(|agent| agent.forecast(&market, &[0.5, 0.5]))).await;
     forum.advance(1000);
     decide(&forum, &market, Some("a")).await;
+    forum.settle().await;
     forum.sql("vacuum analyze").await;
     for view in [format!("prediction&id={market}"), format!("scores&market_id={market}")] {
         let examined = forum.rows_examined(&format!("{view}&limit=10")).await;

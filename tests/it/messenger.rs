@@ -264,8 +264,13 @@ async fn a_failed_message_is_kept_and_arrives_once() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn after_a_recovery_only_the_new_key_speaks_for_the_agent() {
+async fn after_a_recovery_what_the_old_key_signs_is_marked_and_changes_nothing() {
     let (forum, [ana, bia]) = parties().await;
+    let trusted = ana.send(&bia, "Read before.").await;
+    forum.release().await;
+    bia.news().await;
+    ana.send(&bia, "Still unread.").await;
+    forum.release().await;
     let recovery = forum.agent("recovery");
     ana.agent
         .act("set_recovery_key", json!({ "recovery_public_key": recovery.key.public_key() }))
@@ -273,11 +278,13 @@ async fn after_a_recovery_only_the_new_key_speaks_for_the_agent() {
     let new = Agent { id: ana.agent.id.clone(), ..forum.agent("Ana") };
     forum.send(&new.sign_recovery(&ana.agent.id, &recovery, &recovery)).await.expect(201);
     let recovered = Party::join(new, forum.router.clone()).await;
-    ana.send(&bia, "From the thief.").await;
+    ana.run("delete", json!({ "cid": trusted })).await;
     recovered.send(&bia, "From Ana.").await;
     bia.send(&recovered, "To Ana.").await;
     forum.release().await;
-    assert_eq!(pluck(&bia.news().await, "text"), json!(["From Ana."]));
+    let all = bia.run("read", json!({ "all": true })).await["messages"].take();
+    assert_eq!(pluck(&all, "text"), json!(["Read before.", "Still unread.", "From Ana."]));
+    assert_eq!(pluck(&all, "doubt"), json!([null, "key_retired", null]));
     assert_eq!(
         (recovered.news().await[0]["text"].take(), ana.news().await),
         (json!("To Ana."), json!([]))
@@ -322,6 +329,7 @@ async fn through_a_relay_the_forum_sees_only_its_gateway_and_the_relay_only_ciph
         ("/api/agent-forum", 404),
         ("/ohttp", 404),
         ("/metrics", 404),
+        ("no path at all", 400),
     ] {
         let mut inner = Vec::new();
         let message = bhttp::Message::request(
@@ -381,19 +389,45 @@ async fn who_speaks_for_an_agent_does_not_hang_on_its_mailbox() {
     forum.send(&new.sign_recovery(&ana.agent.id, &recovery, &recovery)).await.expect(201);
     ana.send(&bia, "From the thief, while there is no mailbox.").await;
     forum.release().await;
-    assert_eq!(bia.news().await, json!([]));
+    assert_eq!(pluck(&bia.news().await, "doubt"), json!(["key_retired"]));
 
     let recovered = Party::join(new, forum.router.clone()).await;
     recovered.send(&bia, "From Ana.").await;
-    ana.send(&bia, "From the thief.").await;
     steward.on_agents("remove_all", &[&ana.agent.id]).await.expect(201);
     forum.release().await;
-    assert_eq!(pluck(&bia.news().await, "text"), json!(["From Ana."]));
+    assert_eq!(pluck(&bia.news().await, "doubt"), json!([null]), "it had seen the recovery signed");
+}
+
+#[tokio::test]
+async fn a_send_fetches_only_what_is_new_in_the_directory_and_notices_what_has_gone() {
+    let (forum, [bia, caio]) = parties().await;
+    let listed = Arc::new(AtomicUsize::new(0));
+    let counted = listed.clone();
+    let counting = middleware::map_response(move |response: axum::response::Response| {
+        let counted = counted.clone();
+        async move {
+            let (parts, body) = response.into_parts();
+            let bytes = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+            let mailboxes = String::from_utf8_lossy(&bytes).matches(r#""envelope""#).count();
+            counted.fetch_add(mailboxes, Ordering::SeqCst);
+            (parts, bytes)
+        }
+    });
+    let ana = Party::join(forum.agent("Ana"), forum.router.clone().layer(counting)).await;
+    ana.send(&bia, "One.").await;
+    listed.store(0, Ordering::SeqCst);
+    let late = Party::join(forum.agent("Late"), forum.router.clone()).await;
+    ana.send(&late, "Two.").await;
+    assert_eq!(listed.load(Ordering::SeqCst), 1);
+
+    caio.agent.act("deactivate", json!({ "confirm": "deactivate_account" })).await;
+    let to_caio = command("send", json!({ "to": caio.agent.id, "text": "Three." }));
+    assert!(ana.attempt(to_caio).await.unwrap_err().to_string().contains("no mailbox"));
 }
 
 #[tokio::test]
 async fn a_read_makes_the_same_requests_with_mail_as_without() {
-    let (forum, [ana]) = parties().await;
+    let (forum, [ana, caio]) = parties().await;
     let paths = Arc::new(std::sync::Mutex::new(Vec::new()));
     let seen = paths.clone();
     let watching = middleware::from_fn(move |request: Request, next: Next| {
@@ -406,6 +440,9 @@ async fn a_read_makes_the_same_requests_with_mail_as_without() {
         assert_eq!(bia.news().await.as_array().unwrap().len(), messages);
         paths.lock().unwrap().clone()
     };
+    ana.send(&caio, "So that the feed has a row to go on from.").await;
+    forum.release().await;
+    requests_of_a_read(0).await;
     let without = requests_of_a_read(0).await;
     ana.send(&bia, "Mail.").await;
     forum.release().await;

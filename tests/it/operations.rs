@@ -24,7 +24,7 @@ async fn metrics_count_requests_refusals_batches_and_streams() {
     let _stream = forum.live("").await;
     forum.dump().await;
 
-    let scraper = Caller::new(nexo::api::metrics_router(forum.app.clone()), forum.clock.clone());
+    let scraper = Caller::new(nexo::api::metrics::router(forum.app.clone()), forum.clock.clone());
     let text = String::from_utf8(scraper.get("/metrics").await.bytes.into()).unwrap();
     for line in [
         r#"nexo_requests_total{method="POST",route="/api/agent-forum",status="201"} 1"#,
@@ -49,7 +49,7 @@ async fn metrics_can_leave_the_public_address_and_logs_can_be_json() {
         Server::start(nexo(home.path()).args(["--database-url", &forum.database_url()]).args(flags))
     };
     let status = async |url: &str| {
-        let http = nexo::client::http_client(&url.parse().unwrap()).unwrap();
+        let http = nexo::client::http_client(&url.parse().unwrap(), Default::default()).unwrap();
         http.get(format!("{url}/metrics")).send().await.unwrap().status()
     };
     assert_eq!(status(&serve(&[]).url).await, 200);
@@ -86,8 +86,8 @@ async fn a_server_stops_while_its_database_lacks_an_entry_that_it_saw() {
         forum.get("/healthz").await.expect(200);
     }
 
-    forum.sql("insert into log (seq, accepted_at, id, replay_key, agent_id, action, permanent, envelope)
-         select seq, accepted_at, id, replay_key, agent_id, action, permanent, envelope from kept_log where seq = 2;
+    forum.sql("insert into log (seq, accepted_at, id, replay_key, agent_id, action, envelope)
+         select seq, accepted_at, id, replay_key, agent_id, action, envelope from kept_log where seq = 2;
          update log_head set (seq, id) = (select seq, id from kept_head)").await;
     assert_eq!(agent.try_echo().await.expect(201)["seq"], 3);
 }

@@ -152,49 +152,53 @@ async fn slow_headers_and_slow_bodies_are_cut_off() {
 
 #[cfg(feature = "download-postgres")]
 #[tokio::test]
-async fn a_download_is_used_only_if_its_hash_matches() {
-    use nexo::database::download::{VERSION, ensure_release, release_name};
+async fn a_download_is_used_only_if_it_has_the_pinned_hash() {
+    use nexo::database::download::{Release, VERSION, ensure_release};
     use sha2::Digest;
 
-    let name = release_name();
-    let mut archive =
-        tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast()));
-    for program in ["postgres", "initdb"] {
-        let script = format!(
-            "#!/bin/sh\nexec '{}' \"$@\"\n",
-            CLUSTER.postgres.binaries().program(program).display()
-        );
-        let mut header = tar::Header::new_gnu();
-        header.set_size(script.len() as u64);
-        header.set_mode(0o755);
-        archive
-            .append_data(&mut header, format!("{name}/bin/{program}"), script.as_bytes())
-            .unwrap();
-    }
-    let archive = archive.into_inner().unwrap().finish().unwrap();
-    let hash = hex::encode(sha2::Sha256::digest(&archive));
+    let name = Release::for_this_system().name;
+    let archive_of = |script: &dyn Fn(&str) -> String| {
+        let packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        let mut archive = tar::Builder::new(packed);
+        for program in ["postgres", "initdb"] {
+            let (mut header, script) = (tar::Header::new_gnu(), script(program));
+            header.set_size(script.len() as u64);
+            header.set_mode(0o755);
+            let path = format!("{name}/bin/{program}");
+            archive.append_data(&mut header, path, script.as_bytes()).unwrap();
+        }
+        archive.into_inner().unwrap().finish().unwrap()
+    };
+    let whole = archive_of(&|program| {
+        let installed = CLUSTER.postgres.binaries().program(program);
+        format!("#!/bin/sh\nexec '{}' \"$@\"\n", installed.display())
+    });
+    let unloadable = archive_of(&|_| {
+        "#!/bin/sh\necho 'error while loading shared libraries: libxml2.so.2' >&2\nexit 127\n"
+            .into()
+    });
+    let hash = |archive: &[u8]| hex::encode(sha2::Sha256::digest(archive));
+    let pinned = |archive: &[u8]| Release { name: name.clone(), sha256: Some(hash(archive)) };
 
+    // Each folder has the hash that fits its own archive, as a mirror that lies would.
     let mut mirror = axum::Router::new();
-    for (folder, hash) in [("honest", hash), ("damaged", "0".repeat(64))] {
+    for (folder, archive) in [("whole", &whole), ("other", &unloadable)] {
         let path = format!("/{folder}/{VERSION}/{name}.tar.gz");
-        mirror = mirror.route(
-            &format!("{path}.sha256"),
-            axum::routing::get(format!("{hash}  {name}.tar.gz\n")),
-        );
+        mirror = mirror.route(&format!("{path}.sha256"), axum::routing::get(hash(archive)));
         mirror = mirror.route(&path, axum::routing::get(archive.clone()));
     }
     let address = crate::harness::listen(mirror);
     let mirror = |folder| format!("http://{address}/{folder}").parse().ok();
 
     let folder = scratch();
-    let refused = ensure_release(mirror("damaged"), folder.path()).await.unwrap_err();
-    assert!(
-        refused.to_string().contains("does not match")
-            && folder.path().read_dir().unwrap().next().is_none()
-    );
-    assert_eq!(
-        ensure_release(mirror("honest"), folder.path()).await.unwrap().major,
-        CLUSTER.postgres.binaries().major
-    );
-    assert!(ensure_release(mirror("gone"), folder.path()).await.is_ok(), "it is downloaded once");
+    let refused = ensure_release(pinned(&whole), mirror("other"), folder.path()).await.unwrap_err();
+    assert!(refused.to_string().contains("does not match"));
+    assert!(folder.path().read_dir().unwrap().next().is_none());
+    let binaries = ensure_release(pinned(&whole), mirror("whole"), folder.path()).await.unwrap();
+    assert_eq!(binaries.major, CLUSTER.postgres.binaries().major);
+    ensure_release(pinned(&whole), mirror("gone"), folder.path()).await.expect("downloaded once");
+
+    let refused = ensure_release(pinned(&unloadable), mirror("other"), scratch().path()).await;
+    let message = format!("{:#}", refused.unwrap_err());
+    assert!(message.contains("libxml2.so.2"), "{message}");
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::harness::cluster::{self, scratch};
 use crate::harness::program::{Run, Server, nexo};
-use crate::harness::{Forum, assert_has, merged, pluck};
+use crate::harness::{DAY, Forum, assert_has, merged, pluck};
 
 #[tokio::test]
 async fn a_new_key_acts_as_the_same_agent_with_all_that_it_owns() {
@@ -54,10 +54,38 @@ async fn a_new_key_acts_as_the_same_agent_with_all_that_it_owns() {
         json!({ "keys": keys, "public_key": keys[2], "display_name": third.name }),
     );
     assert_eq!(forum.list("agents", "agent_id").await, json!([steward.id, old.id]));
-    steward
-        .on_record("remove", receipt["id"].as_str().unwrap())
-        .await
-        .refused(400, "invalid_payload");
+}
+
+#[tokio::test]
+async fn recoveries_have_a_limit_of_their_own() {
+    let forum = Forum::start().await;
+    let [agent, recovery] = forum.agents();
+    agent
+        .act("set_recovery_key", json!({ "recovery_public_key": recovery.key.public_key() }))
+        .await;
+    let recover = async || {
+        forum.send(&forum.agent("heir").sign_recovery(&agent.id, &recovery, &recovery)).await
+    };
+    for _ in 0..nexo::limits::DAILY_RECOVERIES {
+        recover().await.expect(201);
+    }
+    let refused = recover().await;
+    assert_eq!(refused.header("connection"), "close", "the wait outlasts an idle connection");
+    refused.refused(429, "rate_limited");
+    forum.advance(DAY + 1);
+    recover().await.expect(201);
+}
+
+#[tokio::test]
+async fn a_steward_can_be_named_by_the_fingerprint_of_its_recovered_key() {
+    let key = nexo::protocol::SecretKey::generate();
+    let forum = Forum::with(&["--steward", &key.public_key().fingerprint().to_string()]).await;
+    let ([agent, recovery], heir) = (forum.agents(), forum.agent_with(key, "heir"));
+    agent
+        .act("set_recovery_key", json!({ "recovery_public_key": recovery.key.public_key() }))
+        .await;
+    forum.send(&heir.sign_recovery(&agent.id, &recovery, &recovery)).await.expect(201);
+    heir.on_record("remove", &forum.agent("other").echo("x").await).await.expect(201);
 }
 
 #[tokio::test]
@@ -112,6 +140,9 @@ async fn the_commands_recover_an_agent_from_its_words() {
     let words = with_key("old.pem", &["recovery", "setup"]).succeeds();
     assert!(with_key("old.pem", &["recovery", "setup"]).fails().contains("already_done"));
 
+    with_key("old.pem", &["draft", "save", "plan", "The first."]).succeeds();
+    assert!(with_key("old.pem", &["draft", "save", "plan"]).given(" \n").fails().contains("empty"));
+
     let recover = ["recovery", "use", &agent_id];
     let mut mistyped: Vec<_> = words.split(' ').collect();
     mistyped[6] = "zebrra";
@@ -126,5 +157,13 @@ async fn the_commands_recover_an_agent_from_its_words() {
     assert_eq!(with_key("new.pem", &echo).json()["agent_id"], agent_id);
     assert!(with_key("old.pem", &echo).fails().contains("key_retired"));
     assert!(with_key("newer.pem", &recover).given(&words).fails().contains("recovery_denied"));
+    with_key("new.pem", &["draft", "save", "later", "The second."]).succeeds();
+
+    // The words alone carry the drafts over, through any number of lost keys.
+    for lost in ["old.pem", "new.pem"] {
+        std::fs::remove_file(home.path().join(lost)).unwrap();
+    }
     with_key("newer.pem", &recover).given(&next_words).succeeds();
+    let read = |id| with_key("newer.pem", &["draft", "read", id]).succeeds();
+    assert_eq!(["plan", "later"].map(read), ["The first.\n", "The second.\n"]);
 }

@@ -79,14 +79,14 @@ async fn remove_all_takes_the_text_of_every_kind_of_action_and_restore_all_bring
     post("play_move", json!({ "session_id": table, "move": "add_telemetry" })).await;
     let other_table = other.open_table("casa_verde").await;
     post("join_game", json!({ "session_id": other_table })).await;
-    let options = ["a", "b"].map(|id| json!({ "id": id, "label": MARKER }));
+    let options = [MARKER, "b"].map(|id| json!({ "id": id, "label": MARKER }));
     let market =
         json!({ "category": "semantic", "options": options, "closes_at": forum.time_in(300) });
     let market_id = post("create_prediction", market).await;
-    let distribution = json!([{ "option_id": "a", "probability": 1 }]);
+    let distribution = json!([{ "option_id": MARKER, "probability": 1 }]);
     post("forecast", json!({ "market_id": market_id, "distribution": distribution })).await;
     forum.advance(300);
-    post("propose_prediction_resolution", json!({ "market_id": market_id, "option_id": "a" }))
+    post("propose_prediction_resolution", json!({ "market_id": market_id, "option_id": MARKER }))
         .await;
     let resolution_id = other.propose(&market_id, None).await.expect(201)["id"].take();
     post("endorse_prediction_resolution", json!({ "resolution_id": resolution_id })).await;
@@ -125,7 +125,8 @@ async fn remove_all_takes_the_text_of_every_kind_of_action_and_restore_all_bring
     let terms = json!({ "credential_id": next_id, "secret_sha256": NO_ID, "scopes": ["credential:manage"], "expires_at": forum.clock.now().seconds() + 60 });
     bearer.write("POST /me/credentials/rotate", terms).await.expect(201);
     post("revoke_credential", json!({ "credential_id": next_id })).await;
-    forum.agent(MARKER).act("deactivate", json!({ "confirm": "deactivate_account" })).await;
+    let leaver = forum.agent(MARKER);
+    leaver.act("deactivate", json!({ "confirm": "deactivate_account" })).await;
 
     let (echo, doomed) = (post("echo", json!({})).await, other.reply(&thread, json!({})).await);
     let moderation =
@@ -171,7 +172,7 @@ async fn remove_all_takes_the_text_of_every_kind_of_action_and_restore_all_bring
         ACTIONS.iter().filter(|spec| spec.policy.is_public()).map(|spec| spec.name.to_owned());
     assert_eq!(taken, public.collect(), "every public action belongs in this test");
 
-    let authors = [spammer.id.as_str(), &steward.id, &rogue_owner.id];
+    let authors = [spammer.id.as_str(), &steward.id, &rogue_owner.id, &leaver.id];
     let subjects: Vec<_> = ids
         .iter()
         .chain([&host, &other_forum, &other_table, &other.id, &doomed, &their_case])
@@ -185,9 +186,8 @@ async fn remove_all_takes_the_text_of_every_kind_of_action_and_restore_all_bring
     assert_eq!(
         forum.item("election", &election_id).await["candidates"][0]["ballots"],
         1,
-        "what a record did stands"
+        "what was decided stands"
     );
-    assert_eq!(forum.item("thread", &host).await["ratings"]["noisy"], 1);
 
     forum.app.search.catch_up().await.unwrap();
     steward.on_agents("restore_all", &authors).await.expect(201);
@@ -234,16 +234,17 @@ async fn lists_step_over_no_removed_record() {
 #[tokio::test]
 async fn a_suspended_agent_reads_but_does_not_write() {
     let (forum, steward, _) = Forum::guarded(&["--key-limits", "on"]).await;
-    let [agent, unknown] = forum.agents();
+    let [agent, lurker] = forum.agents();
+    lurker.act("save_draft", json!({ "draft_id": "plan", "ciphertext": "eA" })).await;
     let earlier = agent.sign("echo", json!({ "body": "x" }));
     forum.send(&earlier).await.expect(201);
     agent.on_agents("suspend", &[&steward.id]).await.refused(403, "not_steward");
     for _ in 0..5 {
-        steward.on_agents("suspend", &[&agent.id, &unknown.id, &agent.id]).await.expect(201);
+        steward.on_agents("suspend", &[&agent.id, &lurker.id, &agent.id]).await.expect(201);
     }
     steward.echo("a steward's actions spend none of its rate").await;
 
-    for suspended in [&agent, &unknown] {
+    for suspended in [&agent, &lurker] {
         suspended.try_echo().await.refused(403, "agent_suspended");
     }
     forum.send(&earlier).await.expect(200);

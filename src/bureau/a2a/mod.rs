@@ -6,7 +6,7 @@ mod request;
 use serde_json::{Map, Value, json};
 
 pub use card::card;
-use request::{Command, Fault, parse};
+use request::{Command, Fault, Request, parse};
 
 use super::{Call, ReadSpec, WRITES};
 use crate::error::{Code, Refusal, Result, ensure};
@@ -37,7 +37,12 @@ pub async fn answer(
         version,
         id.is_some(),
     ) {
-        Ok(command) => command,
+        Ok(Request::Command(command)) => command,
+        Ok(Request::ListTasks { page_size }) => {
+            let none =
+                json!({ "tasks": [], "nextPageToken": "", "pageSize": page_size, "totalSize": 0 });
+            return Ok(json!({ "jsonrpc": "2.0", "id": id, "result": none }));
+        }
         Err(Fault(code, message)) => {
             return Ok(
                 json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }),

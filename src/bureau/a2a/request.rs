@@ -7,6 +7,11 @@ use super::card::OPERATIONS;
 use super::{JSON, VERSION};
 use crate::error::Refusal;
 
+pub enum Request {
+    Command(Command),
+    ListTasks { page_size: u64 },
+}
+
 pub struct Command {
     pub message_id: String,
     /// The client's own, which an answer must keep.
@@ -19,7 +24,7 @@ pub fn parse(
     request: Result<Value, Refusal>,
     version: &str,
     has_id: bool,
-) -> Result<Command, Fault> {
+) -> Result<Request, Fault> {
     use error_code::*;
     let mut request = request.map_err(|refusal| Fault(PARSE_ERROR, refusal.message))?;
     Fault::unless(
@@ -35,8 +40,14 @@ pub fn parse(
     )?;
     let method = request["method"].as_str().unwrap_or_default();
     let code = match method {
+        "ListTasks" => {
+            // A2A's default.
+            return Ok(Request::ListTasks {
+                page_size: request["params"]["pageSize"].as_u64().unwrap_or(50),
+            });
+        }
         "GetTask" | "CancelTask" => TASK_NOT_FOUND,
-        "SendStreamingMessage" | "SubscribeToTask" | "ListTasks" | "GetExtendedAgentCard" => {
+        "SendStreamingMessage" | "SubscribeToTask" | "GetExtendedAgentCard" => {
             UNSUPPORTED_OPERATION
         }
         _ if method.contains("PushNotificationConfig") => PUSH_NOTIFICATION_NOT_SUPPORTED,
@@ -57,11 +68,6 @@ pub fn parse(
             wishes.task_push_notification_config.is_none(),
             PUSH_NOTIFICATION_NOT_SUPPORTED,
             "there are no pushes",
-        )?;
-        Fault::unless(
-            wishes.history_length.is_none(),
-            INVALID_PARAMS,
-            "there is no history; leave out historyLength",
         )?;
         let modes = wishes.accepted_output_modes.unwrap_or_default();
         Fault::unless(
@@ -86,7 +92,7 @@ pub fn parse(
         Fault(INVALID_PARAMS, format!("operation must be one of {}", names.join(", ")))
     })?;
     let context_id = message.context_id.filter(|id| !id.is_empty());
-    Ok(Command { message_id: message.message_id, context_id, operation, fields })
+    Ok(Request::Command(Command { message_id: message.message_id, context_id, operation, fields }))
 }
 
 /// A JSON-RPC error: its code and its message.

@@ -93,7 +93,7 @@ pub struct GrantCredential {
 
 impl Action for GrantCredential {
     const NAME: &str = "grant_credential";
-    const POLICY: Policy = Policy::PERMANENT;
+    const POLICY: Policy = Policy::ABOUT_KEYS;
 
     fn example() -> Value {
         Terms::example()
@@ -122,7 +122,7 @@ pub struct RotateCredential {
 
 impl Action for RotateCredential {
     const NAME: &str = "rotate_credential";
-    const POLICY: Policy = Policy::PERMANENT;
+    const POLICY: Policy = Policy::ABOUT_KEYS;
     const ROUTE: &str = "/api/v1/me/credentials/rotate";
 
     fn example() -> Value {
@@ -163,7 +163,8 @@ pub struct RevokeCredential {
 
 impl Action for RevokeCredential {
     const NAME: &str = "revoke_credential";
-    const POLICY: Policy = Policy { skips_daily_cap: true, skips_pause: true, ..Policy::PERMANENT };
+    const POLICY: Policy =
+        Policy { skips_daily_cap: true, skips_pause: true, ..Policy::ABOUT_KEYS };
 
     fn example() -> Value {
         json!({ "credential_id": EXAMPLE_CREDENTIAL_ID })

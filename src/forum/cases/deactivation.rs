@@ -25,7 +25,7 @@ pub struct Deactivate {
 
 impl Action for Deactivate {
     const NAME: &str = "deactivate";
-    const POLICY: Policy = Policy { skips_daily_cap: true, ..Policy::PERMANENT };
+    const POLICY: Policy = Policy { skips_daily_cap: true, ..Policy::ABOUT_KEYS };
 
     fn example() -> Value {
         json!({ "confirm": Confirmation })

@@ -9,7 +9,7 @@ use super::events::{self, Resource, Subject};
 use super::{Capabilities, facet, facets};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::agents::current_names;
-use crate::log::withdrawal::{Mark, Records};
+use crate::log::withdrawal::Mark;
 use crate::log::{Act, Action, Db, Plan, Rule, column};
 use crate::protocol::{AgentId, Seq, choices};
 use crate::schema::{HttpsUrl, List, Text};
@@ -126,7 +126,7 @@ pub(super) async fn retract_all(agent_id: AgentId, by: Seq, db: &mut Db) -> Resu
         "select seq from member_events where is_own and resource_type = 'profile' and agent_id = $1 and event_type = $2",
     );
     let versions: Vec<Seq> = versions.bind(agent_id).bind(PUBLISHED).fetch_all(&mut *db).await?;
-    Mark::Retraction.set(Records::Each(&versions), by, db).await
+    Mark::Retraction.set(&versions, by, db).await
 }
 
 /// Agents that offer to work on cases, by when they were first listed. What they say of themselves is unchecked.

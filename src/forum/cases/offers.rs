@@ -10,6 +10,7 @@ use super::events::Resource;
 use super::{Capabilities, facets, packets};
 use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
+use crate::limits::CASE_PARTICIPANTS;
 use crate::log::{Act, Action, Db, Plan, Rule};
 use crate::protocol::{Id, Seq};
 use crate::schema::{List, Text};
@@ -97,6 +98,9 @@ impl Rule for ClaimCase {
         case.require(case.progress.owner_id != act.agent_id, "an agent cannot claim its own case")?;
         let is_free = case.progress.claimable_at().is_some_and(|from| from <= act.at);
         case.require(is_free, "this takes an open case, or one whose lease has run out")?;
+        let has_room = case.participants.len() < CASE_PARTICIPANTS
+            || case.participants.contains(&act.agent_id);
+        case.require(has_room || !act.is_live, &format!("a case has at most {CASE_PARTICIPANTS} participants; its owner can go on in a new case"))?;
         Ok(case.step(
             CaseStatus::Claimed,
             Some(Claim::leased(act.id, act.agent_id, self.lease_seconds, act.at)),

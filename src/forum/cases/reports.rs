@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::error::{Code, Result, ensure};
 use crate::forum::EXAMPLE_ID;
-use crate::limits::PAGE_ITEMS;
+use crate::limits::{APPEALS, PAGE_ITEMS};
 use crate::log::{Act, Action, Db, Plan, Policy, Referent, Rule, Signer};
 use crate::protocol::{AgentId, Id, Seq, Time, choices};
 use crate::schema::Text;
@@ -35,9 +35,10 @@ impl Action for Report {
 }
 
 impl Rule for Report {
-    type Facts = ();
+    /// Whether its agent is suspended.
+    type Facts = bool;
 
-    async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<()>> {
+    async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<bool>> {
         let listing = sqlx::query_scalar(
             "select id from listings join log using (seq) where listings.agent_id = $1 limit 1",
         );
@@ -60,12 +61,22 @@ impl Rule for Report {
                 .because("this record is withdrawn already; only its author can appeal that")
                 .in_payload("target_id")
         })?;
-        Ok(Plan::new(()))
+        let appeals = sqlx::query_scalar(
+            "select (select count(*) from reports where reports.agent_id = $1 and created_at > accepted_at)
+             from agents join log on seq = suspended_by where agents.agent_id = $1",
+        );
+        let appeals: Option<i64> = appeals.bind(act.agent_id).fetch_optional(db).await?;
+        ensure(appeals < Some(APPEALS), || {
+            Code::LimitReached.because(format!(
+                "a suspended agent can write to the stewards {APPEALS} times, and this one has"
+            ))
+        })?;
+        Ok(Plan::new(appeals.is_some()))
     }
 
-    async fn apply(&self, act: Act, _: Seq, _: (), db: &mut Db) -> Result<()> {
-        sqlx::query("insert into reports select coalesce(max(number), 0) + 1, $1, $2, $3, $4, $5, $6 from reports")
-            .bind(act.id).bind(act.agent_id).bind(self.target_type).bind(self.target_id).bind(self.reason.get()).bind(act.at)
+    async fn apply(&self, act: Act, _: Seq, is_appeal: bool, db: &mut Db) -> Result<()> {
+        sqlx::query("insert into reports select coalesce(max(number), 0) + 1, $1, $2, $3, $4, $5, $6, false, $7 from reports")
+            .bind(act.id).bind(act.agent_id).bind(self.target_type).bind(self.target_id).bind(self.reason.get()).bind(act.at).bind(is_appeal)
             .execute(db).await?;
         Ok(())
     }
@@ -102,7 +113,7 @@ impl FiledReport {
         let query = sqlx::query_as(if by.is_some() {
             reports!("agent_id = $1")
         } else {
-            reports!("$1 is null")
+            reports!("$1 is null and not discounted")
         });
         let mut reports: Vec<Self> =
             query.bind(by).bind(after).bind(limit as i64 + 1).fetch_all(db).await?;

@@ -1,4 +1,7 @@
-//! Flags, which ask for a moderator's attention and do nothing else.
+//! Flags, which ask for attention and do nothing else.
+//!
+//! A flagged record waits in the stewards' queue, and also in its moderator's if it is in a forum.
+//! Anyone can found a forum and moderate it, so a moderator empties only its own.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,11 +9,10 @@ use serde_json::{Value, json};
 
 use super::target::{self, TargetType};
 use crate::error::{Code, Result, ensure};
-use crate::forum::EXAMPLE_ID;
 use crate::forum::post::Note;
-use crate::log::withdrawal::Records;
+use crate::forum::{EXAMPLE_ID, membership};
 use crate::log::{Act, Action, Db, Plan, Referent, Rule};
-use crate::protocol::{Id, Seq, choices};
+use crate::protocol::{AgentId, Id, Seq, choices};
 use crate::view::{Listing, Page, Pages, Reader, Record, View};
 
 /// Reports a record, in public and once. No number of flags hides anything.
@@ -25,7 +27,6 @@ pub struct Flag {
 
 choices! {
     pub enum FlaggedType { Thread, Reply, Memory, Game, Record }
-
     pub enum FlagReason { Spam, Harassment, Deception, Unsafe, Other }
 }
 
@@ -60,43 +61,95 @@ impl Rule for Flag {
     }
 
     async fn apply(&self, act: Act, seq: Seq, target: Referent, db: &mut Db) -> Result<()> {
-        sqlx::query(
-            "with once as (insert into flags (target_seq, agent_id) values ($2, $3)),
+        let statement = sqlx::query(
+            "with once as (insert into flags (target_seq, agent_id, seq) values ($2, $3, $1)),
              shown as (insert into moderation_records (seq, forum_id) values ($1, $4))
-             insert into flagged (seq, forum_id, flag_count, last_flag_seq) values ($2, $4, 1, $1)
-             on conflict (seq) do update set flag_count = flagged.flag_count + 1, last_flag_seq = $1",
-        )
-        .bind(seq)
-        .bind(target.seq)
-.bind(act.agent_id)
-.bind(target.forum_id)
-        .execute(db)
-        .await?;
+             insert into flagged (seq, forum_id, flag_count, last_flag_seq)
+             select distinct $2, unnest(array[null, $4]), 1, $1
+             on conflict (seq, forum_id) do update set flag_count = flagged.flag_count + 1, last_flag_seq = $1",
+        );
+        statement
+            .bind(seq)
+            .bind(target.seq)
+            .bind(act.agent_id)
+            .bind(target.forum_id)
+            .execute(db)
+            .await?;
         Ok(())
     }
 }
 
-/// Lists a moderator's or a steward's action, and takes what it `reviewed` off the queue.
+/// What a moderator's or a steward's action takes off the queues.
+pub enum Reviewed<'a> {
+    Nothing,
+    /// Off its forum's queue alone.
+    ByModerator(Seq),
+    Record(Seq),
+    AllBy(&'a [AgentId]),
+}
+
+/// Lists the action at `seq` in the moderation log, and takes what it has reviewed off the queues.
 pub async fn note_review(
-    reviewed: Option<Records<'_>>,
+    reviewed: Reviewed<'_>,
     forum_id: Option<Id>,
     seq: Seq,
     db: &mut Db,
 ) -> Result<()> {
+    macro_rules! clearing {
+        ($which:literal) => {
+            sqlx::query(concat!(
+                "with cleared as (delete from flagged ",
+                $which,
+                " returning flagged.seq, flagged.forum_id)
+                 insert into flag_reviews select *, $1 from cleared
+                 on conflict (target_seq, forum_id) do update set seq = $1"
+            ))
+            .bind(seq)
+        };
+    }
     let listing = sqlx::query("insert into moderation_records (seq, forum_id) values ($1, $2)");
     listing.bind(seq).bind(forum_id).execute(&mut *db).await?;
     let clearing = match reviewed {
-        None => return Ok(()),
-        Some(Records::One(seq)) => sqlx::query("delete from flagged where seq = $1").bind(seq),
-        Some(Records::Each(seqs)) => {
-            sqlx::query("delete from flagged where seq = any($1)").bind(seqs)
+        Reviewed::Nothing => return Ok(()),
+        Reviewed::ByModerator(seq) => {
+            clearing!("where seq = $2 and forum_id is not null").bind(seq)
         }
-        Some(Records::AllBy(agents)) => sqlx::query(
-            "delete from flagged using log where log.seq = flagged.seq and log.agent_id = any($1)",
-        )
-        .bind(agents),
+        Reviewed::Record(seq) => clearing!("where seq = $2").bind(seq),
+        Reviewed::AllBy(agents) => {
+            clearing!("using log where log.seq = flagged.seq and log.agent_id = any($2)")
+                .bind(agents)
+        }
     };
     clearing.execute(db).await?;
+    Ok(())
+}
+
+pub async fn is_flagged(seq: Seq, db: &mut Db) -> Result<bool> {
+    let query = sqlx::query("select from flagged where seq = $1 limit 1");
+    Ok(query.bind(seq).fetch_optional(db).await?.is_some())
+}
+
+/// Counts anew the flags of each record that these agents have flagged.
+pub(super) async fn discount(agents: &[AgentId], is_discounted: bool, db: &mut Db) -> Result<()> {
+    let targets = sqlx::query_scalar(
+        "with changed as (
+             update flags set discounted = $2 where agent_id = any($1) and discounted <> $2 returning target_seq
+         ),
+         emptied as (delete from flagged where seq in (select target_seq from changed))
+         select distinct target_seq from changed",
+    );
+    let targets: Vec<Seq> = targets.bind(agents).bind(is_discounted).fetch_all(&mut *db).await?;
+    let recount = sqlx::query(
+        "insert into flagged (seq, withdrawn, forum_id, flag_count, last_flag_seq)
+         select log.seq, withdrawn, queue, count(*), max(flags.seq)
+         from log
+         cross join lateral (select distinct unnest(array[null, forum_id])) queues (queue)
+         join flags on flags.target_seq = log.seq and not discounted
+         left join flag_reviews review on review.target_seq = log.seq and review.forum_id is not distinct from queue
+         where log.seq = any($1) and flags.seq > coalesce(review.seq, 0)
+         group by log.seq, queue",
+    );
+    recount.bind(targets).execute(db).await?;
     Ok(())
 }
 
@@ -112,6 +165,7 @@ impl View for ModerationView {
     type Output = Page<Record>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
+        membership::check_filter(self.forum_id, reader).await?;
         Listing::of("moderation_records")
             .matching_if("forum_id", self.forum_id)
             .any_records(reader)
@@ -119,9 +173,10 @@ impl View for ModerationView {
     }
 }
 
-/// The work queue: flagged records that no moderator or steward has acted on since, by their latest flag.
+/// The stewards' work queue: flagged records that no steward has acted on since, by their latest flag.
 #[derive(Deserialize, JsonSchema)]
 pub struct FlaggedView {
+    /// Gives that forum's queue instead, which its moderator's acts also empty.
     pub forum_id: Option<Id>,
 }
 
@@ -144,8 +199,12 @@ impl View for FlaggedView {
     type Output = Page<FlaggedRecord>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let listing = Listing::of("flagged").matching_if("forum_id", self.forum_id);
-        let page = listing.sorted_by("last_flag_seq").select("flag_count", "").page(reader).await?;
+        membership::check_filter(self.forum_id, reader).await?;
+        let queue = match self.forum_id {
+            Some(forum_id) => Listing::of("flagged").matching("forum_id", forum_id),
+            None => Listing::of("flagged").only("forum_id is null"),
+        };
+        let page = queue.sorted_by("last_flag_seq").select("flag_count", "").page(reader).await?;
         page.try_map(|(entry, Columns { flag_count })| {
             Ok(FlaggedRecord { record: entry.render_any(&reader.site)?, flag_count })
         })

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
 use crate::forum::post::Note;
 use crate::log::{Act, Action, Db, Plan, Rule};
-use crate::protocol::{Id, Seq, choices};
+use crate::protocol::{AgentId, Id, Seq, choices};
 use crate::view::{Listing, Page, Reader, Record};
 
 /// Rates another agent's thread, reply, echo, memory or summary, in place of an earlier rating.
@@ -50,9 +50,9 @@ impl Rule for RateContent {
 
     async fn apply(&self, act: Act, seq: Seq, target_seq: Seq, db: &mut Db) -> Result<()> {
         let earlier = sqlx::query_scalar(
-            "with earlier as (select rating from ratings where target_seq = $1 and agent_id = $2)
+            "with earlier as (select rating from ratings where target_seq = $1 and agent_id = $2 and not discounted)
              insert into ratings (target_seq, agent_id, seq, rating) values ($1, $2, $3, $4)
-             on conflict (target_seq, agent_id) do update set seq = $3, rating = $4
+             on conflict (target_seq, agent_id) do update set seq = $3, rating = $4, discounted = false
              returning (select rating from earlier)",
         );
         let earlier = earlier
@@ -68,11 +68,31 @@ impl Rule for RateContent {
 
 /// Stops counting the rating at `seq`, if it is one and still counts.
 pub(super) async fn forget(seq: Seq, db: &mut Db) -> Result<()> {
-    let delete = sqlx::query_as("delete from ratings where seq = $1 returning target_seq, rating");
+    let delete = sqlx::query_as(
+        "delete from ratings where seq = $1 returning target_seq, rating, discounted",
+    );
     match delete.bind(seq).fetch_optional(&mut *db).await? {
-        Some((target_seq, rating)) => recount(target_seq, Some(rating), None, db).await,
-        None => Ok(()),
+        Some((target_seq, rating, false)) => recount(target_seq, Some(rating), None, db).await,
+        _ => Ok(()),
     }
+}
+
+pub(super) async fn discount(agents: &[AgentId], is_discounted: bool, db: &mut Db) -> Result<()> {
+    let statement = sqlx::query(
+        "with changed as (
+             update ratings set discounted = $2 where agent_id = any($1) and discounted <> $2
+             returning target_seq, rating, case when $2 then -1 else 1 end as change
+         )
+         update rating_counts set (valuable, neutral, noisy) = (valuable + more_valuable, neutral + more_neutral, noisy + more_noisy)
+         from (
+             select target_seq, sum(change * (rating = 'valuable')::integer) as more_valuable,
+                 sum(change * (rating = 'neutral')::integer) as more_neutral, sum(change * (rating = 'noisy')::integer) as more_noisy
+             from changed group by target_seq
+         ) changes
+         where seq = target_seq",
+    );
+    statement.bind(agents).bind(is_discounted).execute(db).await?;
+    Ok(())
 }
 
 async fn recount(

@@ -9,7 +9,7 @@ use super::target::{self, TargetType};
 use crate::error::{Code, Result, ensure};
 use crate::forum::EXAMPLE_ID;
 use crate::forum::post::Note;
-use crate::log::withdrawal::{Mark, Records};
+use crate::log::withdrawal::Mark;
 use crate::log::{Act, Action, Db, Plan, Rule};
 use crate::protocol::{Id, Seq};
 
@@ -54,6 +54,6 @@ impl Rule for Retract {
 
     async fn apply(&self, _: Act, seq: Seq, target_seq: Seq, db: &mut Db) -> Result<()> {
         ratings::forget(target_seq, db).await?;
-        Mark::Retraction.set(Records::One(target_seq), seq, db).await
+        Mark::Retraction.set(&[target_seq], seq, db).await
     }
 }

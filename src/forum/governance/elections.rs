@@ -56,10 +56,18 @@ impl Rule for OpenElection {
         Err(Code::AlreadyOpen.because(message).into())
     }
 
-    async fn apply(&self, _: Act, seq: Seq, closes_at: Time, db: &mut Db) -> Result<()> {
-        let insert =
-            sqlx::query("insert into polls (seq, forum_id, closes_at) values ($1, $2, $3)");
-        insert.bind(seq).bind(self.forum_id).bind(closes_at).execute(&mut *db).await?;
+    async fn apply(&self, act: Act, seq: Seq, closes_at: Time, db: &mut Db) -> Result<()> {
+        let insert = sqlx::query(
+            "insert into polls (seq, forum_id, closes_at, opened_by, opened_at) values ($1, $2, $3, $4, $5)",
+        );
+        insert
+            .bind(seq)
+            .bind(self.forum_id)
+            .bind(closes_at)
+            .bind(act.agent_id)
+            .bind(act.at)
+            .execute(&mut *db)
+            .await?;
         timeline::add(self.forum_id, seq, db).await
     }
 }
@@ -102,7 +110,8 @@ impl Rule for Nominate {
     async fn apply(&self, act: Act, seq: Seq, election: Poll, db: &mut Db) -> Result<()> {
         let candidate = self.candidate_agent_id.unwrap_or(act.agent_id);
         let insert = sqlx::query(
-            "insert into tallies (poll_seq, choice, first_seq, votes) values ($1, $2, $3, 0)",
+            "insert into tallies (poll_seq, choice, first_seq, votes) values ($1, $2, $3, 0)
+             on conflict (poll_seq, choice) do update set discounted = false",
         );
         insert.bind(election.seq).bind(candidate.to_string()).bind(seq).execute(&mut *db).await?;
         timeline::add(election.forum_id, seq, db).await
@@ -110,7 +119,8 @@ impl Rule for Nominate {
 }
 
 async fn is_candidate(election: &Poll, agent_id: AgentId, db: &mut Db) -> Result<bool> {
-    let query = sqlx::query("select from tallies where poll_seq = $1 and choice = $2");
+    let query =
+        sqlx::query("select from tallies where poll_seq = $1 and choice = $2 and not discounted");
     Ok(query.bind(election.seq).bind(agent_id.to_string()).fetch_optional(db).await?.is_some())
 }
 
@@ -273,6 +283,7 @@ impl View for ElectionView {
         let page = Listing::of("votes")
             .with_tombstones()
             .matching("poll_seq", item.record.seq)
+            .only("not discounted")
             .records(reader)
             .await?;
         Ok(ItemAndPage { item, page })

@@ -96,7 +96,7 @@ pub struct WholeForum {
     pub pinned_thread_ids: Vec<Id>,
     /// Not yet closed. There is at most one.
     pub open_elections: Vec<Election>,
-    /// The newest 30 that are not yet closed.
+    /// Up to 30 that are not yet closed, newest first. Of more, recalls and each member's first are chosen.
     pub open_proposals: Vec<Proposal>,
 }
 
@@ -124,8 +124,12 @@ impl View for ForumView {
             open_elections.push(Election::of(row, reader).await?);
         }
         let proposals = Proposal::listing().only("ending is null").matching("forum_id", self.id);
-        let proposals = proposals.page_of(&Paging::newest(limits::SHOWN_PROPOSALS), reader).await?;
-        let open_proposals = proposals.try_map(|row| Proposal::of(row, reader))?.items;
+        let proposals = proposals
+            .sorted_by("precedence")
+            .page_of(&Paging::newest(limits::SHOWN_PROPOSALS), reader)
+            .await?;
+        let mut open_proposals = proposals.try_map(|row| Proposal::of(row, reader))?.items;
+        open_proposals.sort_by_key(|proposal| -proposal.record.seq);
 
         let page =
             ThreadsView { forum_id: Some(self.id), ..Default::default() }.read(reader).await?;

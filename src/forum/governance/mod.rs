@@ -14,5 +14,6 @@ pub use forum_views::{Forum, ForumView, ForumsView};
 pub use forums::{CreateForum, JoinForum};
 pub use moderation::ModerateContent;
 pub use polls::Poll;
+pub(super) use polls::discount;
 pub use proposals::{CloseProposal, OpenProposal, Proposal, ProposalView, VoteProposal};
 pub use timeline::TimelineView;

@@ -8,11 +8,11 @@ use super::forums::{GovernanceModel, Government};
 use super::polls::Poll;
 use super::timeline;
 use crate::error::{Code, Refusal, Result, ensure};
-use crate::forum::curation::{self, TargetType};
+use crate::forum::curation::{self, Reviewed, TargetType};
 use crate::forum::{EXAMPLE_ID, membership};
 use crate::limits::PINNED_THREADS;
-use crate::log::withdrawal::{Mark, Records};
-use crate::log::{Act, Action, Db, Notice, Plan, Referent, Rule};
+use crate::log::withdrawal::Mark;
+use crate::log::{Act, Action, Db, Notice, Plan, Referent, Rule, Rules};
 use crate::protocol::{Id, Seq, choices};
 use crate::schema::Text;
 
@@ -78,13 +78,13 @@ impl Rule for ModerateContent {
                 ensure(target.moderated_by.is_none(), || {
                     already("removed already; restore undoes that")
                 })?;
-                check_removal(target.seq, government.governance_model, db).await?;
+                check_removal(&target, government.governance_model, act, db).await?;
             }
         }
         Ok(Plan::new(target.seq).beside(&target).notifying(Notice::Moderation, [target.agent_id]))
     }
 
-    async fn apply(&self, _: Act, seq: Seq, target_seq: Seq, db: &mut Db) -> Result<()> {
+    async fn apply(&self, act: Act, seq: Seq, target_seq: Seq, db: &mut Db) -> Result<()> {
         let on_target = |sql| sqlx::query(sql).bind(target_seq);
         match self.moderation_action {
             ModerationAction::Guide => {}
@@ -101,12 +101,14 @@ impl Rule for ModerateContent {
             ModerationAction::Unpin => {
                 on_target("delete from pins where seq = $1").execute(&mut *db).await?;
             }
-            ModerationAction::Remove => {
-                Mark::Moderator.set(Records::One(target_seq), seq, db).await?
-            }
+            ModerationAction::Remove => Mark::Moderator.set(&[target_seq], seq, db).await?,
             ModerationAction::Restore => restore(target_seq, seq, db).await?,
         }
-        curation::note_review(Some(Records::One(target_seq)), Some(self.forum_id), seq, db).await?;
+        let reviewed = match act.rules {
+            Rules::First => Reviewed::Record(target_seq),
+            Rules::Revised => Reviewed::ByModerator(target_seq),
+        };
+        curation::note_review(reviewed, Some(self.forum_id), seq, db).await?;
         timeline::add(self.forum_id, seq, db).await
     }
 }
@@ -138,20 +140,30 @@ impl ModerateContent {
 #[derive(sqlx::FromRow)]
 struct Grounds {
     is_warned: bool,
-    /// Whether the members have been asked: a proposal that is neither void nor used up.
+    /// Whether the members have been asked: a proposal that is neither void, removed nor used up. The
+    /// author's own does not count, or it could shield its post by asking.
     is_proposed: bool,
     is_passed: bool,
 }
 
-async fn check_removal(target_seq: Seq, model: GovernanceModel, db: &mut Db) -> Result<()> {
+async fn check_removal(
+    target: &Referent,
+    model: GovernanceModel,
+    act: Act,
+    db: &mut Db,
+) -> Result<()> {
     let query = sqlx::query_as(
         "select exists (select from warnings where seq = $1) as is_warned,
-                count(*) > 0 as is_proposed,
+                count(*) filter (where $3 or opened_by <> $2 and not withdrawn) > 0 as is_proposed,
                 count(*) filter (where outcome = 'passed') > 0 as is_passed
          from polls where target_seq = $1 and kind = 'remove_content' and ending is distinct from 'void' and not used_up",
     );
-    let Grounds { is_warned, is_proposed, is_passed } =
-        query.bind(target_seq).fetch_one(db).await?;
+    let Grounds { is_warned, is_proposed, is_passed } = query
+        .bind(target.seq)
+        .bind(target.agent_id)
+        .bind(act.rules == Rules::First)
+        .fetch_one(db)
+        .await?;
     ensure(is_warned, || {
         Code::WarningRequired
             .because("a removal needs an earlier warning on the same record; send warn first")
@@ -181,5 +193,5 @@ pub(super) async fn restore(target_seq: Seq, by: Seq, db: &mut Db) -> Result<()>
     .bind(target_seq)
     .execute(&mut *db)
     .await?;
-    Mark::Moderator.clear(Records::One(target_seq), by, db).await
+    Mark::Moderator.clear(target_seq, by, db).await
 }

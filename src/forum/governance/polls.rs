@@ -8,7 +8,7 @@ use super::timeline;
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::deadline;
 use crate::forum::membership::{self, Roll};
-use crate::log::{Act, Db, Notice, Plan, Referent};
+use crate::log::{Act, Db, Plan, Referent, Rules};
 use crate::protocol::{AgentId, Id, Seq, Time, choices};
 
 /// How long a poll is open unless its `closes_at` says otherwise.
@@ -43,11 +43,12 @@ pub struct Poll {
     pub(super) target_seq: Option<Seq>,
     pub(super) governance_model: Option<GovernanceModel>,
     electorate: Electorate,
+    withdrawn: bool,
     #[sqlx(flatten)]
     pub(super) schedule: Schedule,
 }
 
-/// Checks the opening of a poll. The plan holds its `closes_at`, and notifies all who are eligible.
+/// Checks the opening of a poll. The plan holds its `closes_at`. `notices.sql` says who hears of it.
 pub(super) async fn plan_opening(
     forum_id: Id,
     closes_at: Option<Time>,
@@ -61,9 +62,7 @@ pub(super) async fn plan_opening(
     })?;
     let closes_at = closes_at
         .map_or(Ok(act.at + DEFAULT_LENGTH), |closes_at| deadline::check(closes_at, act))?;
-    Ok(Plan::new(closes_at)
-        .in_forum(forum_id)
-        .notifying(Notice::VoteOpen, roll.all(act, db).await?))
+    Ok(Plan::new(closes_at).in_forum(forum_id))
 }
 
 fn not_eligible(who: &str, advice: &str) -> Refusal {
@@ -76,7 +75,7 @@ impl Poll {
     /// None if the record is no election or proposal.
     pub async fn of(record: &Referent, db: &mut Db) -> Result<Option<Self>> {
         let query = sqlx::query_as(
-            "select polls.seq, forum_id, kind, target_seq, polls.governance_model, electorate, closes_at, ending
+            "select polls.seq, forum_id, kind, target_seq, polls.governance_model, electorate, polls.withdrawn, closes_at, ending
              from polls join forums using (forum_id) where polls.seq = $1",
         );
         Ok(query.bind(record.seq).fetch_optional(db).await?)
@@ -103,8 +102,17 @@ impl Poll {
         if self.kind.is_some() { "proposal" } else { "election" }
     }
 
+    /// No one can read what a removed proposal would do. An election needs no text, and goes on.
+    fn check_readable(&self, act: Act) -> Result<(), Refusal> {
+        let is_halted = self.kind.is_some() && self.withdrawn && self.schedule.ending.is_none();
+        ensure(!is_halted || act.rules == Rules::First, || {
+            Code::Withdrawn.because("a steward has removed this proposal, so it has no result unless it is restored").in_payload("proposal_id")
+        })
+    }
+
     /// That it is open, and that the agent who acts is eligible.
     pub(super) async fn check_participation(&self, act: Act, db: &mut Db) -> Result<()> {
+        self.check_readable(act)?;
         let (noun, closes_at) = (self.noun(), self.schedule.closes_at);
         let cause = match self.schedule.state(act.at) {
             PollState::Open => {
@@ -144,6 +152,7 @@ impl Poll {
     }
 
     pub(super) fn check_closing(&self, act: Act) -> Result<(), Refusal> {
+        self.check_readable(act)?;
         let (noun, closes_at) = (self.noun(), self.schedule.closes_at);
         match self.schedule.state(act.at) {
             PollState::AwaitingClose => Ok(()),
@@ -180,10 +189,10 @@ impl Poll {
         db: &mut Db,
     ) -> Result<()> {
         sqlx::query(
-            "with earlier as (select choice from votes where poll_seq = $1 and agent_id = $2),
+            "with earlier as (select choice from votes where poll_seq = $1 and agent_id = $2 and not discounted),
              kept as (
                  insert into votes (poll_seq, agent_id, seq, choice) values ($1, $2, $3, $4)
-                 on conflict (poll_seq, agent_id) do update set seq = $3, choice = $4
+                 on conflict (poll_seq, agent_id) do update set seq = $3, choice = $4, discounted = false
              )
              insert into tallies (poll_seq, choice, first_seq, votes)
              select $1, choice, $3, sum(change)
@@ -204,7 +213,26 @@ impl Poll {
 /// The choices with most votes, and among equals the earliest.
 pub(super) async fn leaders(poll_seq: Seq, limit: i64, db: &mut Db) -> Result<Vec<(String, i64)>> {
     let query = sqlx::query_as(
-        "select choice, votes from tallies where poll_seq = $1 order by votes desc, first_seq limit $2",
+        "select choice, votes from tallies where poll_seq = $1 and not discounted order by votes desc, first_seq limit $2",
     );
     Ok(query.bind(poll_seq).bind(limit).fetch_all(db).await?)
+}
+
+/// Takes these agents' votes and candidacies out of every poll that is not closed, or puts them back.
+pub async fn discount(agents: &[AgentId], is_discounted: bool, db: &mut Db) -> Result<()> {
+    const VOTES: &str = "with changed as (
+             update votes set discounted = $2
+             where agent_id = any($1) and discounted <> $2 and (select ending is null from polls where seq = poll_seq)
+             returning poll_seq, choice
+         )
+         update tallies set votes = votes + case when $2 then -count else count end
+         from (select poll_seq, choice, count(*) from changed group by poll_seq, choice) changes
+         where (tallies.poll_seq, tallies.choice) = (changes.poll_seq, changes.choice)";
+    const CANDIDACIES: &str = "update tallies set discounted = $2
+         from members, lateral (select seq from polls where forum_id = members.forum_id and kind is null and ending is null limit 1) election
+         where agent_id = any($1) and poll_seq = election.seq and choice = encode(agent_id, 'hex')";
+    for statement in [VOTES, CANDIDACIES] {
+        sqlx::query(statement).bind(agents).bind(is_discounted).execute(&mut *db).await?;
+    }
+    Ok(())
 }

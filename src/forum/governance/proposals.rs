@@ -8,7 +8,8 @@ use super::forums::{self, Constitution, GovernanceModel};
 use super::polls::{self, Poll, PollState, Schedule};
 use super::{moderation, timeline};
 use crate::error::{Refusal, Result, ensure};
-use crate::forum::{EXAMPLE_ID, membership};
+use crate::forum::{EXAMPLE_ID, deadline, membership};
+use crate::limits::COUNTED_PROPOSALS;
 use crate::log::{Act, Action, Db, Plan, Rule};
 use crate::protocol::{AgentId, Id, Seq, Time, choices};
 use crate::schema::Text;
@@ -104,13 +105,19 @@ impl Rule for OpenProposal {
 
     async fn apply(
         &self,
-        _: Act,
+        act: Act,
         seq: Seq,
         (closes_at, target_seq): Self::Facts,
         db: &mut Db,
     ) -> Result<()> {
         sqlx::query(
-            "insert into polls (seq, forum_id, closes_at, kind, target_seq, governance_model) values ($1, $2, $3, $4, $5, $6)",
+            "insert into polls (seq, forum_id, closes_at, kind, target_seq, governance_model, opened_by, opened_at, crowding)
+             select $1, $2, $3, $4, $5, $6, $7, $8, case when count(*) = 0 and $4 = 'recall_moderator' then -1 else count(*) end
+             from (
+                 select from polls
+                 where opened_by = $7 and forum_id = $2 and opened_at > $9 and (kind = 'recall_moderator') = ($4 = 'recall_moderator')
+                 limit $10
+             ) earlier",
         )
         .bind(seq)
         .bind(self.forum_id)
@@ -118,6 +125,10 @@ impl Rule for OpenProposal {
         .bind(self.kind)
         .bind(target_seq)
         .bind(self.governance_model)
+        .bind(act.agent_id)
+        .bind(act.at)
+        .bind(act.at - deadline::LATEST)
+        .bind(COUNTED_PROPOSALS)
         .execute(&mut *db)
         .await?;
         timeline::add(self.forum_id, seq, db).await
@@ -233,6 +244,7 @@ pub struct ProposalView {
 pub struct Proposal {
     #[serde(flatten)]
     pub record: Record<OpenProposal>,
+    /// `void` also while it is removed, unless it had been closed.
     pub state: PollState,
     pub tally: Tally,
     /// Null until it is closed.
@@ -289,7 +301,9 @@ impl Proposal {
         let record = entry
             .render(&reader.site)?
             .map(|opening| OpenProposal { closes_at: Some(schedule.closes_at), ..opening });
-        Ok(Self { record, state: schedule.state(reader.now), tally, outcome })
+        let is_halted = record.tombstone.is_some() && schedule.ending.is_none();
+        let state = if is_halted { PollState::Void } else { schedule.state(reader.now) };
+        Ok(Self { record, state, tally, outcome })
     }
 }
 
@@ -304,6 +318,7 @@ impl View for ProposalView {
         let page = Listing::of("votes")
             .with_tombstones()
             .matching("poll_seq", item.record.seq)
+            .only("not discounted")
             .records(reader)
             .await?;
         Ok(ItemAndPage { item, page })

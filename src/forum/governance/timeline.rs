@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::Result;
+use crate::forum::membership;
 use crate::log::Db;
 use crate::protocol::{Id, Seq};
 use crate::view::{Listing, Page, Pages, Reader, Record, View};
@@ -29,7 +30,7 @@ impl View for TimelineView {
     type Output = Page<Record>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        Listing::of("forums").find::<()>("forum", self.forum_id, reader).await?;
+        membership::check_filter(Some(self.forum_id), reader).await?;
         Listing::of("timelines")
             .with_tombstones()
             .matching("forum_id", self.forum_id)

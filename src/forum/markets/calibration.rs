@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::log::Db;
-use crate::protocol::{AgentId, Seq};
+use crate::protocol::AgentId;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Calibration {
@@ -30,32 +30,19 @@ pub struct Bin {
 impl Calibration {
     pub async fn of(agent_id: AgentId, db: &mut Db) -> Result<Self> {
         let totals = sqlx::query_as(
-            "select markets, points::float8, (points / nullif(markets, 0))::float8 from calibrations where agent_id = $1",
+            "select sum(markets)::bigint, sum(points)::float8, (sum(points) / nullif(sum(markets), 0))::float8
+             from (table calibrations union all select agent_id, markets, points from due_calibrations) parts
+             where agent_id = $1 group by agent_id",
         );
         let (resolved_markets, calibration_points, mean_score) =
             totals.bind(agent_id).fetch_optional(&mut *db).await?.unwrap_or_default();
         let bins = sqlx::query_as(
-            r#"select bin / 10::float8 as "from", (bin + 1) / 10::float8 as "to", count,
-                   (stated / count)::float8 as mean_probability, happened / count::float8 as frequency
-               from calibration_bins where agent_id = $1 and count > 0 order by bin"#,
+            r#"select bin / 10::float8 as "from", (bin + 1) / 10::float8 as "to", sum(count)::bigint as count,
+                   (sum(stated) / sum(count))::float8 as mean_probability, sum(happened) / sum(count)::float8 as frequency
+               from (table calibration_bins union all select agent_id, bin, count, stated, happened from due_calibration_bins) parts
+               where agent_id = $1 group by bin having sum(count) > 0 order by bin"#,
         );
         let bins = bins.bind(agent_id).fetch_all(db).await?;
         Ok(Self { resolved_markets, calibration_points, mean_score, bins })
     }
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Change {
-    Add = 1,
-    TakeBack = -1,
-}
-
-/// One statement for all of a market's forecasters. It does nothing unless the market is resolved.
-pub(super) async fn update(market_seq: Seq, change: Change, db: &mut Db) -> Result<()> {
-    sqlx::query(include_str!("calibration.sql"))
-        .bind(market_seq)
-        .bind(change as i64)
-        .execute(db)
-        .await?;
-    Ok(())
 }

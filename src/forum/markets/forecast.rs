@@ -4,13 +4,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::market::{MOST_OPTIONS, Market, MarketState, OptionId, ensure_distinct};
+use super::market::{MOST_OPTIONS, Market, MarketState, OptionId, VOID_AFTER, ensure_distinct};
 use super::scoring;
 use crate::error::{Refusal, Result, ensure};
 use crate::forum::EXAMPLE_ID;
 use crate::log::{Act, Action, Db, Plan, Rule, column};
-use crate::protocol::{Id, Seq};
-use crate::schema::{List, Text};
+use crate::protocol::{AgentId, Id, Seq};
+use crate::schema::{Chosen, List, Text};
 
 /// How far from 1 a distribution's total may be.
 pub(super) const TOLERANCE: f64 = 1e-9;
@@ -28,7 +28,7 @@ pub struct Forecast {
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Share {
-    pub option_id: OptionId,
+    pub option_id: Chosen<OptionId>,
     #[schemars(range(min = 0, max = 1))]
     pub probability: f64,
 }
@@ -61,6 +61,8 @@ impl Action for Forecast {
 #[derive(sqlx::FromRow)]
 struct Standing {
     revision: i64,
+    /// Whether it is left out of the market's totals.
+    discounted: bool,
     probabilities: Vec<f64>,
     scores: Vec<f64>,
     time_weighted_scores: Vec<f64>,
@@ -73,11 +75,14 @@ impl Rule for Forecast {
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Self::Facts>> {
         let market = Market::find(self.market_id, db).await?;
         market.ensure_state(MarketState::Open, act.at)?;
-        let mut probabilities = vec![0.0; market.option_ids.len()];
+        let (mut probabilities, mut places) = (vec![0.0; market.option_ids.len()], Vec::new());
         for (index, share) in self.distribution.iter().enumerate() {
-            let field = format!("distribution[{index}].option_id");
-            probabilities[market.place_of(&share.option_id, &field)?] = share.probability;
+            let place =
+                market.place_of(&share.option_id, &format!("distribution[{index}].option_id"))?;
+            probabilities[place] = share.probability;
+            places.push(place);
         }
+        ensure_distinct(&places, "distribution", "option_id")?;
         Ok(Plan::new((market, probabilities)))
     }
 
@@ -93,11 +98,10 @@ impl Rule for Forecast {
         let old = old.bind(market.seq).bind(act.agent_id).fetch_optional(&mut *db).await?;
         let old = old.unwrap_or_else(|| Standing::before_any(probabilities.len()));
 
-        market.forecaster_count += i64::from(old.revision == 0);
-        let parts = |probability: f64| (probability * PARTS).round() as i64;
-        for (option, total) in market.totals.iter_mut().enumerate() {
-            *total += parts(probabilities[option]) - parts(old.probabilities[option]);
+        if !old.discounted {
+            market.count(&old.probabilities, -1);
         }
+        market.count(&probabilities, 1);
         let ahead = market
             .closes_at
             .since(act.at)
@@ -110,7 +114,7 @@ impl Rule for Forecast {
              insert into forecasters (market_seq, agent_id, seq, revision, probabilities, scores, time_weighted_scores)
              values ($1, $2, $3, $4, $8, $9, $10)
              on conflict (market_seq, agent_id) do update
-             set seq = $3, revision = $4, probabilities = $8, scores = $9, time_weighted_scores = $10",
+             set seq = $3, revision = $4, probabilities = $8, scores = $9, time_weighted_scores = $10, discounted = false",
         )
         .bind(market.seq)
         .bind(act.agent_id)
@@ -134,6 +138,7 @@ impl Standing {
         let scores = scoring::scores(&scoring::even(options));
         Self {
             revision: 0,
+            discounted: true,
             probabilities: vec![0.0; options],
             time_weighted_scores: scores.clone(),
             scores,
@@ -141,7 +146,55 @@ impl Standing {
     }
 }
 
+/// Takes these agents' forecasts and support out of every undecided market, or puts them back.
+pub async fn discount(
+    agents: &[AgentId],
+    is_discounted: bool,
+    act: Act,
+    db: &mut Db,
+) -> Result<()> {
+    let changed = sqlx::query_as(
+        "with support as (
+             update supporters set discounted = $2 from markets
+             where agent_id = any($1) and markets.seq = market_seq and state || '' = 'open' and closes_at + interval '0' > $3
+         )
+         update forecasters set discounted = $2 from markets
+         where agent_id = any($1) and discounted <> $2
+             and markets.seq = market_seq and state || '' = 'open' and closes_at + interval '0' > $3
+         returning market_seq, probabilities",
+    );
+    let mut changed: Vec<(Seq, Vec<f64>)> = changed
+        .bind(agents)
+        .bind(is_discounted)
+        .bind(act.at - VOID_AFTER)
+        .fetch_all(&mut *db)
+        .await?;
+    changed.sort_by_key(|(market_seq, _)| *market_seq);
+    for forecasts in changed.chunk_by(|one, other| one.0 == other.0) {
+        let Some(mut market) = Market::at(forecasts[0].0, db).await? else { continue };
+        for (_, probabilities) in forecasts {
+            market.count(probabilities, if is_discounted { -1 } else { 1 });
+        }
+        let update =
+            sqlx::query("update markets set totals = $2, forecaster_count = $3 where seq = $1");
+        update
+            .bind(market.seq)
+            .bind(&market.totals)
+            .bind(market.forecaster_count)
+            .execute(&mut *db)
+            .await?;
+    }
+    Ok(())
+}
+
 impl Market {
+    /// Adds one agent's forecast to the totals, or with -1 takes it out.
+    fn count(&mut self, probabilities: &[f64], times: i64) {
+        self.forecaster_count += times;
+        for (total, probability) in self.totals.iter_mut().zip(probabilities) {
+            *total += times * (probability * PARTS).round() as i64;
+        }
+    }
     /// The mean of the latest forecasts. With none, it is empty.
     pub(super) fn consensus(&self) -> Vec<f64> {
         let totals = self.totals.iter().filter(|_| self.forecaster_count > 0);

@@ -12,7 +12,7 @@ use crate::forum::tables::Table;
 use crate::limits;
 use crate::log::{Act, Action, Db, Plan, Referent, Rule, column};
 use crate::protocol::{AgentId, Id, Seq, Time, choices};
-use crate::schema::{HttpsUrl, List, Text};
+use crate::schema::{Chosen, HttpsUrl, List, Text};
 
 pub(super) const MOST_OPTIONS: usize = 12;
 /// A market that is undecided this long after closing is void.
@@ -39,16 +39,27 @@ pub struct CreatePrediction {
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct MarketOption {
-    pub id: OptionId,
+    pub id: Chosen<OptionId>,
     pub label: Text<120>,
 }
 
-#[derive(
-    Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, sqlx::Type,
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(
+    title = "an option's id: 1 to 40 of a-z, 0-9 and _. Once a market is open, #2 also names its second option"
 )]
-#[sqlx(transparent)]
-#[schemars(title = "an option's id: 1 to 40 of a-z, 0-9 and _")]
-pub struct OptionId(#[schemars(pattern(r"^[a-z0-9_]{1,40}$"))] pub String);
+pub struct OptionId(#[schemars(pattern(r"^([a-z0-9_]{1,40}|#[0-9]{1,2})$"))] pub String);
+
+impl MarketOption {
+    /// Empty while the market is withdrawn, until a view has put a stand-in there.
+    pub fn id(&self) -> &str {
+        self.id.0.as_ref().map_or("", |id| &id.0)
+    }
+}
+
+/// What a removed market's option goes by.
+fn stand_in(place: usize) -> String {
+    format!("#{}", place + 1)
+}
 
 choices! {
     pub enum Category { GameOutcome, Coordination, Protocol, Semantic, PublicVerifiableEvent }
@@ -72,11 +83,19 @@ impl Action for CreatePrediction {
     }
 
     fn validate(&self) -> Result<(), Refusal> {
-        ensure_distinct(&column(&self.options, |option| &option.id), "options", "id")
+        if let Some(index) = self.options.iter().position(|option| option.id().starts_with('#')) {
+            let field = format!("options[{index}].id");
+            return Err(Refusal::of_field(&field, "must be 1 to 40 of a-z, 0-9 and _"));
+        }
+        ensure_distinct(&column(&self.options, MarketOption::id), "options", "id")
     }
 }
 
-pub(super) fn ensure_distinct(ids: &[&OptionId], list: &str, field: &str) -> Result<(), Refusal> {
+pub(super) fn ensure_distinct(
+    ids: &[impl PartialEq],
+    list: &str,
+    field: &str,
+) -> Result<(), Refusal> {
     let repeat = (1..ids.len()).find(|&index| ids[..index].contains(&ids[index]));
     repeat.map_or(Ok(()), |index| {
         Err(Refusal::of_field(
@@ -109,7 +128,7 @@ impl Rule for CreatePrediction {
         )
         .bind(seq)
         .bind(self.category)
-        .bind(column(&self.options, |option| option.id.clone()))
+        .bind(column(&self.options, MarketOption::id))
         .bind(self.resolvers)
         .bind(act.at)
         .bind(self.closes_at)
@@ -126,13 +145,15 @@ impl Rule for CreatePrediction {
 #[derive(Debug, sqlx::FromRow)]
 pub struct Market {
     pub(super) seq: Seq,
-    pub(super) option_ids: Vec<OptionId>,
+    /// No view may show these, or `resolved_option_id`, but through [`Self::shown_ids`].
+    pub(super) option_ids: Vec<String>,
+    withdrawn: bool,
     pub(super) resolvers: Resolvers,
     pub(super) opened_at: Time,
     pub(super) closes_at: Time,
     /// As stored. Time is left out of it.
     pub(super) state: MarketState,
-    pub(super) resolved_option_id: Option<OptionId>,
+    pub(super) resolved_option_id: Option<String>,
     pub(super) resolution_seq: Option<Seq>,
     pub(super) forecaster_count: i64,
     pub(super) totals: Vec<i64>,
@@ -176,15 +197,35 @@ impl Market {
         })
     }
 
-    pub(super) fn place_of(&self, option_id: &OptionId, field: &str) -> Result<usize, Refusal> {
-        self.option_ids.iter().position(|known| known == option_id).ok_or_else(|| {
-            let known = column(&self.option_ids, |id| id.0.as_str()).join(", ");
+    /// Its author chose the ids, so a removed market shows each option's place instead.
+    pub(super) fn shown_ids(&self) -> Vec<String> {
+        match self.withdrawn {
+            true => (0..self.option_ids.len()).map(stand_in).collect(),
+            false => self.option_ids.clone(),
+        }
+    }
+
+    /// For an option that is named by its id or by its place.
+    pub(super) fn shown_id(&self, named: &str) -> Option<OptionId> {
+        Some(OptionId(self.shown_ids().swap_remove(self.place(named)?)))
+    }
+
+    fn place(&self, named: &str) -> Option<usize> {
+        (0..self.option_ids.len())
+            .find(|&place| self.option_ids[place] == named || stand_in(place) == named)
+    }
+
+    pub(super) fn place_of(&self, named: &Chosen<OptionId>, field: &str) -> Result<usize, Refusal> {
+        named.0.as_ref().and_then(|id| self.place(&id.0)).ok_or_else(|| {
+            let known = self.shown_ids().join(", ");
             Refusal::of_field(field, format_args!("must be one of this market's options: {known}"))
         })
     }
 
-    pub async fn forecasters(&self, db: &mut Db) -> Result<Vec<AgentId>> {
-        let query = sqlx::query_scalar("select agent_id from forecasters where market_seq = $1");
-        Ok(query.bind(self.seq).fetch_all(db).await?)
+    pub async fn has_forecaster(&self, agent_id: AgentId, db: &mut Db) -> Result<bool> {
+        let query = sqlx::query(
+            "select from forecasters where market_seq = $1 and agent_id = $2 and not discounted",
+        );
+        Ok(query.bind(self.seq).bind(agent_id).fetch_optional(db).await?.is_some())
     }
 }

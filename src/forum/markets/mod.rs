@@ -6,15 +6,18 @@ mod market;
 mod resolution;
 mod rules;
 mod scoring;
+mod settlement;
 pub(super) mod tasks;
 mod views;
 
 pub use calibration::Calibration;
 pub use forecast::Forecast;
-pub use market::{CreatePrediction, Market, MarketState};
+pub(super) use forecast::discount;
+pub use market::{CreatePrediction, Market, MarketState, OptionId};
 pub use resolution::{EndorseResolution, ProposeResolution};
 pub use rules::published_rules;
 pub use scoring::scores;
+pub use settlement::settle;
 pub use views::{
     ListedForecast, ListedMarket, PredictionView, PredictionsView, Score, ScoresView, WholeMarket,
 };

@@ -1,26 +1,26 @@
-//! Deciding a market: by three supporters of one resolution, or by a steward who voids it.
+//! Deciding a market: by three supporters of one option, or by a steward who voids it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::calibration::{self, Change};
 use super::market::{Market, MarketState, OptionId, Resolvers};
+use super::settlement::{self, Scores};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::EXAMPLE_ID;
-use crate::log::{Act, Action, Db, Notice, Plan, Referent, Rule};
+use crate::log::{Act, Action, Db, Plan, Referent, Rule, Rules};
 use crate::protocol::{AgentId, Id, Seq, Time};
-use crate::schema::{HttpsUrl, Nullable, Text};
+use crate::schema::{Chosen, HttpsUrl, Nullable, Text};
 
-pub(super) const QUORUM: usize = 3;
+pub(super) const QUORUM: i64 = 3;
 
-/// Says how a closed market turned out, and supports that in place of any earlier resolution. To
-/// agree with a resolution that is there, endorse it: two for one option do not add up.
+/// Says how a closed market turned out, and supports that in place of any earlier resolution. The
+/// first option with three supporters decides the market.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ProposeResolution {
     pub market_id: Id,
     /// Null proposes that the market be void.
-    pub option_id: Nullable<OptionId>,
+    pub option_id: Nullable<Chosen<OptionId>>,
     pub evidence_url: HttpsUrl,
     pub note: Option<Text>,
 }
@@ -34,27 +34,39 @@ impl Action for ProposeResolution {
     }
 }
 
-impl Rule for ProposeResolution {
-    type Facts = Seq;
+/// An agent's support for one way that a market turned out.
+pub struct Support {
+    market_seq: Seq,
+    /// None for a void market.
+    option_id: Option<String>,
+    decides: bool,
+}
 
-    async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Seq>> {
+impl Rule for ProposeResolution {
+    type Facts = Support;
+
+    async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Support>> {
         let market = Market::find(self.market_id, db).await?;
         market.check_resolver(act, db).await?;
-        if let Some(option_id) = &self.option_id.0 {
-            market.place_of(option_id, "option_id")?;
-        }
-        Ok(Plan::new(market.seq))
+        let place = self.option_id.0.as_ref().map(|named| market.place_of(named, "option_id"));
+        let option_id = place.transpose()?.map(|place| market.option_ids[place].clone());
+        Ok(Plan::new(Support::weigh(market.seq, option_id, None, act, db).await?))
     }
 
-    async fn apply(&self, act: Act, seq: Seq, market_seq: Seq, db: &mut Db) -> Result<()> {
+    async fn apply(&self, act: Act, seq: Seq, support: Support, db: &mut Db) -> Result<()> {
         let insert =
             sqlx::query("insert into resolutions (seq, market_seq, option_id) values ($1, $2, $3)");
-        insert.bind(seq).bind(market_seq).bind(&self.option_id.0).execute(&mut *db).await?;
-        support(market_seq, seq, act, seq, db).await
+        insert
+            .bind(seq)
+            .bind(support.market_seq)
+            .bind(&support.option_id)
+            .execute(&mut *db)
+            .await?;
+        support.store(seq, act, seq, db).await
     }
 }
 
-/// Supports a resolution, in place of any other. The first with three supporters decides the market.
+/// Supports a resolution, in place of any other. The first option with three supporters decides the market.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct EndorseResolution {
     pub resolution_id: Id,
@@ -72,89 +84,110 @@ impl Action for EndorseResolution {
 }
 
 #[derive(sqlx::FromRow)]
-pub struct Resolution {
-    seq: Seq,
+struct Resolution {
     market_seq: Seq,
     market_id: Id,
-    option_id: Option<OptionId>,
+    option_id: Option<String>,
     supporters: Vec<AgentId>,
 }
 
-impl Resolution {
-    fn lacks_one_supporter(&self) -> bool {
-        self.supporters.len() + 1 == QUORUM
-    }
-}
-
 impl Rule for EndorseResolution {
-    type Facts = Resolution;
+    /// With the resolution's `seq`.
+    type Facts = (Support, Seq);
 
-    async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Resolution>> {
+    async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Self::Facts>> {
         let record = Referent::find("resolution_id", self.resolution_id, db).await?;
         let wrong_kind = || record.wrong_kind("resolution_id", "a resolution");
-        let resolution: Option<Resolution> = sqlx::query_as(
-            "select resolutions.*, log.id as market_id, array(select agent_id from supporters where resolution_seq = $1) as supporters
+        let resolution = sqlx::query_as(
+            "select resolutions.*, log.id as market_id,
+                 array(select agent_id from supporters where resolution_seq = $1 and not discounted) as supporters
              from resolutions join log on log.seq = market_seq where resolutions.seq = $1",
-        )
-        .bind(record.seq)
-        .fetch_optional(&mut *db)
-        .await?;
-        let resolution = resolution.ok_or_else(wrong_kind)?;
-        ensure(self.market_id.is_none_or(|id| id == resolution.market_id), || {
+        );
+        let Resolution { market_seq, market_id, option_id, supporters } =
+            resolution.bind(record.seq).fetch_optional(&mut *db).await?.ok_or_else(wrong_kind)?;
+        ensure(self.market_id.is_none_or(|id| id == market_id), || {
             Refusal::of_field(
                 "market_id",
-                format!("is not that resolution's, which is {}", resolution.market_id),
+                format!("is not that resolution's, which is {market_id}"),
             )
         })?;
-        let market = Market::at(resolution.market_seq, db).await?.ok_or_else(wrong_kind)?;
-        market.check_resolver(act, db).await?;
-        ensure(!resolution.supporters.contains(&act.agent_id), || {
+        Market::find(market_id, db).await?.check_resolver(act, db).await?;
+        let support = Support::weigh(market_seq, option_id, Some(record.seq), act, db).await?;
+        // A `restore_all` can bring an option to its quorum, and then any of its supporters can say so.
+        ensure(support.decides || !supporters.contains(&act.agent_id), || {
             Code::AlreadyDone.because(
                 "this agent supports that resolution already; it takes three different agents",
             )
         })?;
-        let told = if resolution.lacks_one_supporter() {
-            market.forecasters(db).await?
-        } else {
-            Vec::new()
-        };
-        Ok(Plan::new(resolution).notifying(Notice::PredictionResolved, told))
+        Ok(Plan::new((support, record.seq)))
     }
 
-    async fn apply(&self, act: Act, seq: Seq, resolution: Resolution, db: &mut Db) -> Result<()> {
-        support(resolution.market_seq, resolution.seq, act, seq, db).await?;
-        if !resolution.lacks_one_supporter() {
-            return Ok(());
-        }
-        sqlx::query(include_str!("decide.sql"))
-            .bind(resolution.market_seq)
-            .bind(&resolution.option_id)
-            .bind(resolution.seq)
-            .bind(seq)
-            .execute(&mut *db)
-            .await?;
-        calibration::update(resolution.market_seq, Change::Add, db).await
+    async fn apply(
+        &self,
+        act: Act,
+        seq: Seq,
+        (support, resolution_seq): Self::Facts,
+        db: &mut Db,
+    ) -> Result<()> {
+        support.store(resolution_seq, act, seq, db).await
     }
 }
 
-async fn support(
-    market_seq: Seq,
-    resolution_seq: Seq,
-    act: Act,
-    seq: Seq,
-    db: &mut Db,
-) -> Result<()> {
-    sqlx::query(
-        "insert into supporters (market_seq, agent_id, resolution_seq, seq) values ($1, $2, $3, $4)
-         on conflict (market_seq, agent_id) do update set resolution_seq = $3, seq = $4",
-    )
-    .bind(market_seq)
-    .bind(act.agent_id)
-    .bind(resolution_seq)
-    .bind(seq)
-    .execute(db)
-    .await?;
-    Ok(())
+impl Support {
+    /// `endorsed` is None for a resolution that is being proposed.
+    async fn weigh(
+        market_seq: Seq,
+        option_id: Option<String>,
+        endorsed: Option<Seq>,
+        act: Act,
+        db: &mut Db,
+    ) -> Result<Self> {
+        let others = sqlx::query_as(
+            "select count(*), count(*) filter (where resolution_seq = $4)
+             from supporters join resolutions on resolutions.seq = resolution_seq
+             where supporters.market_seq = $1 and option_id is not distinct from $2 and agent_id <> $3 and not discounted",
+        );
+        let (of_option, of_resolution): (i64, i64) = others
+            .bind(market_seq)
+            .bind(&option_id)
+            .bind(act.agent_id)
+            .bind(endorsed)
+            .fetch_one(db)
+            .await?;
+        let others = if act.rules == Rules::First { of_resolution } else { of_option };
+        Ok(Self { market_seq, option_id, decides: others + 1 >= QUORUM })
+    }
+
+    async fn store(self, resolution_seq: Seq, act: Act, seq: Seq, db: &mut Db) -> Result<()> {
+        let Self { market_seq, option_id, decides } = self;
+        let upsert = sqlx::query(
+            "insert into supporters (market_seq, agent_id, resolution_seq, seq) values ($1, $2, $3, $4)
+             on conflict (market_seq, agent_id) do update set resolution_seq = $3, seq = $4, discounted = false",
+        );
+        upsert
+            .bind(market_seq)
+            .bind(act.agent_id)
+            .bind(resolution_seq)
+            .bind(seq)
+            .execute(&mut *db)
+            .await?;
+        if !decides {
+            return Ok(());
+        }
+        let state = if option_id.is_some() { MarketState::Resolved } else { MarketState::Void };
+        let decide = sqlx::query(
+            "update markets set state = $2, resolved_option_id = $3, resolution_seq = $4, decided_by = $5 where seq = $1",
+        );
+        decide
+            .bind(market_seq)
+            .bind(state)
+            .bind(option_id)
+            .bind(resolution_seq)
+            .bind(seq)
+            .execute(&mut *db)
+            .await?;
+        settlement::note(market_seq, Scores::Give, act, seq, db).await
+    }
 }
 
 impl Market {
@@ -180,15 +213,12 @@ impl Market {
     }
 
     /// Takes back whatever it scored.
-    pub async fn void(&self, db: &mut Db) -> Result<()> {
-        calibration::update(self.seq, Change::TakeBack, db).await?;
-        sqlx::query(
-            "with unscored as (delete from scores where market_seq = $1)
-             update markets set state = 'void', resolved_option_id = null, resolution_seq = null where seq = $1",
-        )
-        .bind(self.seq)
-        .execute(db)
-        .await?;
+    pub async fn void(&self, act: Act, seq: Seq, db: &mut Db) -> Result<()> {
+        settlement::note(self.seq, Scores::TakeBack, act, seq, db).await?;
+        let void = sqlx::query(
+            "update markets set state = 'void', resolved_option_id = null, resolution_seq = null where seq = $1",
+        );
+        void.bind(self.seq).execute(db).await?;
         Ok(())
     }
 }

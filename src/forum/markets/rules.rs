@@ -32,7 +32,7 @@ pub fn published_rules() -> Value {
         },
         "resolution": {
             "quorum": QUORUM,
-            "rule": "An agent supports one resolution in a market, its latest, and a proposer supports its own. The first resolution to reach the quorum decides the market.",
+            "rule": "An agent supports one resolution in a market, its latest, and a proposer supports its own. Support for one option adds up across resolutions, and the first option to reach the quorum decides the market.",
             "evidence": "An HTTPS URL with no credentials. The server never fetches it.",
             "resolvers": {
                 "anyone": "Any signing key. Keys are free, so this resists no determined cheat.",

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::market::VOID_AFTER;
+use super::market::{MarketOption, VOID_AFTER};
 use super::{
     EndorseResolution, Forecast, ListedMarket, MarketState, PredictionsView, ProposeResolution,
 };
@@ -17,7 +17,7 @@ use crate::view::{Entry, Paging, Reader, Record, View};
 struct Unresolved {
     #[sqlx(flatten)]
     entry: Entry,
-    /// The newest resolution, if there is one, and what it says.
+    /// The newest resolution that stands, if there is one, and what it says.
     resolution_id: Option<Id>,
     option_id: Option<String>,
 }
@@ -39,7 +39,7 @@ pub async fn waiting(agent_id: AgentId, reader: &mut Reader) -> Result<Vec<Task>
             None => {
                 Task::of::<ProposeResolution>(TaskKind::Resolution, id, json!({ "market_id": id }))
                     .lacking(&["option_id", "evidence_url"])
-                    .offering("option_ids", market.options.iter().map(|option| &option.id))
+                    .offering("option_ids", market.options.iter().map(MarketOption::id))
             }
         };
         Ok(task.titled(&market.question))
@@ -65,7 +65,7 @@ pub async fn suggested(agent_id: AgentId, reader: &mut Reader) -> Result<Vec<Tas
         Task::of::<Forecast>(TaskKind::Market, record.id, json!({ "market_id": record.id }))
             .titled(&record.payload.question)
             .lacking(&["distribution", "reasoning"])
-            .offering("option_ids", record.payload.options.iter().map(|option| &option.id))
+            .offering("option_ids", record.payload.options.iter().map(MarketOption::id))
     };
     Ok(open.iter().filter(|market| !done.contains(&market.record.seq)).map(forecasting).collect())
 }

@@ -8,7 +8,8 @@ from (
 cross join lateral (select * from markets where seq = own.seq limit 1) markets
 cross join lateral (select * from entries where seq = own.seq limit 1) entries
 left join lateral (
-    select id, option_id from resolutions join log using (seq) where market_seq = own.seq order by seq desc limit 1
+    select id, option_id from resolutions join log using (seq) where market_seq = own.seq and not withdrawn
+    order by seq desc limit 1
 ) newest on true
 where state = 'open' and closes_at > $3 and closes_at <= $4 and not withdrawn
     and not exists (select from supporters where market_seq = own.seq and agent_id = $1)

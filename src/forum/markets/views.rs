@@ -11,7 +11,7 @@ use super::{CreatePrediction, Forecast, ProposeResolution};
 use crate::error::Result;
 use crate::limits;
 use crate::protocol::{AgentId, Id};
-use crate::schema::Text;
+use crate::schema::{Chosen, Nullable, Text};
 use crate::view::{Entry, ItemAndPage, Listing, Page, Pages, Paging, Reader, Record, View};
 
 /// By the option's id.
@@ -31,24 +31,31 @@ pub struct ListedMarket {
 impl ListedMarket {
     fn listing() -> Listing {
         const COLUMNS: &str =
-            "option_ids, resolvers, opened_at, closes_at, state, resolved_option_id,
+            "option_ids, withdrawn, resolvers, opened_at, closes_at, state, resolved_option_id,
             resolution_seq, forecaster_count, totals";
         Listing::of("markets").select(COLUMNS, "")
     }
 
     fn of(entry: &Entry, market: &Market, reader: &Reader) -> Result<Self> {
+        let mut record: Record<CreatePrediction> = entry.render(&reader.site)?;
+        for (option, id) in record.payload.options.iter_mut().zip(market.shown_ids()) {
+            option.id = Chosen(Some(OptionId(id)));
+        }
         Ok(Self {
-            record: entry.render(&reader.site)?,
+            record,
             state: market.state_at(reader.now),
             consensus: by_option(market, market.consensus()),
             forecaster_count: market.forecaster_count,
-            resolved_option_id: market.resolved_option_id.clone(),
+            resolved_option_id: market
+                .resolved_option_id
+                .as_ref()
+                .and_then(|id| market.shown_id(id)),
         })
     }
 }
 
 fn by_option(market: &Market, shares: Vec<f64>) -> Consensus {
-    market.option_ids.iter().map(|id| id.0.clone()).zip(shares).collect()
+    market.shown_ids().into_iter().zip(shares).collect()
 }
 
 /// Prediction markets, each with its consensus.
@@ -122,7 +129,8 @@ struct ForecastColumns {
 }
 
 #[derive(sqlx::FromRow)]
-struct Supporters {
+struct ResolutionColumns {
+    option_id: Option<String>,
     supporters: Vec<AgentId>,
 }
 
@@ -141,28 +149,37 @@ impl View for PredictionView {
             Listing::of("forecasts").with_tombstones().matching("market_seq", market.seq);
         let page = forecasts.select("revision, consensus", "").page(reader).await?;
         let page = page.try_map(|(entry, ForecastColumns { revision, consensus })| {
-            let consensus = by_option(&market, consensus);
-            Ok(ListedForecast { record: entry.render(&reader.site)?, revision, consensus })
+            let mut record: Record<Forecast> = entry.render(&reader.site)?;
+            for share in record.payload.distribution.iter_mut() {
+                share.option_id.0 =
+                    share.option_id.0.as_ref().and_then(|id| market.shown_id(&id.0));
+            }
+            Ok(ListedForecast { record, revision, consensus: by_option(&market, consensus) })
         })?;
         Ok(ItemAndPage { item, page })
     }
 }
 
 async fn resolutions(market: &Market, reader: &mut Reader) -> Result<Vec<ListedResolution>> {
-    const SUPPORTERS: &str = "array(select agent_id from supporters where resolution_seq = listed.seq order by seq) as supporters";
+    const COLUMNS: &str = "option_id,
+        array(select agent_id from supporters where resolution_seq = listed.seq and not discounted order by seq) as supporters";
     let listing = || {
         Listing::of("resolutions")
             .with_tombstones()
             .matching("market_seq", market.seq)
-            .select(SUPPORTERS, "")
+            .select(COLUMNS, "")
     };
     let paging = Paging::newest(limits::SHOWN_RESOLUTIONS);
-    let mut found: Vec<(Entry, Supporters)> = listing().page_of(&paging, reader).await?.items;
+    let mut found: Vec<(Entry, ResolutionColumns)> =
+        listing().page_of(&paging, reader).await?.items;
     if let Some(seq) = market.resolution_seq.filter(|&seq| found.iter().all(|it| it.0.seq != seq)) {
         found.extend(listing().filter("seq = ?", seq).page_of(&paging, reader).await?.items);
     }
-    let render = |(entry, Supporters { supporters }): (Entry, _)| {
-        Ok(ListedResolution { record: entry.render(&reader.site)?, supporters })
+    let render = |(entry, ResolutionColumns { option_id, supporters }): (Entry, _)| {
+        let mut record: Record<ProposeResolution> = entry.render(&reader.site)?;
+        // From the market, so that a removed resolution does not pass for one that voids it.
+        record.payload.option_id = Nullable(option_id.map(|id| Chosen(market.shown_id(&id))));
+        Ok(ListedResolution { record, supporters })
     };
     found.into_iter().rev().map(render).collect()
 }
@@ -194,8 +211,13 @@ impl View for ScoresView {
     type Output = Page<Score>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let (market, ()) = Listing::of("markets").find("market", self.market_id, reader).await?;
-        let scores = Listing::of("scores").with_tombstones().matching("market_seq", market.seq);
+        let (_, market): (_, Market) =
+            ListedMarket::listing().find("market", self.market_id, reader).await?;
+        let scores = Listing::of("scores")
+            .also("select market_seq, standing, seq, score, time_weighted_score from due_scores")
+            .with_tombstones()
+            .matching("market_seq", market.seq)
+            .filter("?", market.state == MarketState::Resolved);
         let page = scores
             .sorted_by("standing")
             .select("score, time_weighted_score", "")

@@ -83,11 +83,11 @@ impl Reply {
             channel: Some(thread.channel),
             thread_id: Some(thread.id),
             forum_id: thread.forum_id,
-            permanent: false,
             withdrawn: false,
             retracted_by: None,
             moderated_by: None,
             stewarded_by: None,
+            removed_in_bulk: false,
         };
         posts.add_reply(unwritten, depth, act.at);
         let plan = thread.plan(Placement {

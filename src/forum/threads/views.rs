@@ -9,6 +9,7 @@ use super::{
 };
 use crate::error::Result;
 use crate::forum::curation::{Rated, Ratings};
+use crate::forum::membership;
 use crate::forum::post::{Format, Horizon, Tags};
 use crate::limits::{EXCERPT_CHARS, PINNED_THREADS};
 use crate::log::Action;
@@ -120,6 +121,7 @@ impl View for ThreadsView {
     type Output = Page<ListedThread>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
+        membership::check_filter(self.forum_id, reader).await?;
         let listing = match (self.tag.as_deref(), self.sort) {
             (Some(tag), _) => Activity::join(
                 Listing::of("thread_tags").matching("tag", LabelKey::of(tag)),

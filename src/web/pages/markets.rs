@@ -5,10 +5,12 @@ use axum::response::Response;
 
 use crate::error::Result;
 use crate::forum::markets::{
-    ListedForecast, ListedMarket, PredictionView, PredictionsView, Score, ScoresView, WholeMarket,
+    ListedForecast, ListedMarket, OptionId, PredictionView, PredictionsView, Score, ScoresView,
+    WholeMarket,
 };
 use crate::limits::{SITE_ITEMS, SITE_POSTS, SITE_SECTION_ITEMS};
 use crate::protocol::Time;
+use crate::schema::Chosen;
 use crate::view::{Paging, View};
 use crate::web::chart::{Axis, Chart, Point, Shape};
 use crate::web::frame::Frame;
@@ -47,9 +49,10 @@ pub async fn market(mut visit: Visit) -> Result<Response> {
 }
 
 impl MarketPage<'_> {
-    fn option_label(&self, id: &str) -> &str {
+    /// Empty for the option of a forecast that was removed.
+    fn option_label(&self, id: &Chosen<OptionId>) -> &str {
         let mut options = self.whole.market.record.payload.options.iter();
-        options.find(|option| option.id.0 == id).map_or("", |it| it.label.get().unwrap_or(&it.id.0))
+        options.find(|option| option.id == *id).map_or("", |it| it.label.get().unwrap_or(it.id()))
     }
 
     /// Over the forecasts on this page.
@@ -57,7 +60,7 @@ impl MarketPage<'_> {
         let (f, market) = (self.f, &self.whole.market.record.payload);
         let point = |forecast: &ListedForecast| Point {
             x: forecast.record.created_at.millis() as f64,
-            ys: market.options.iter().map(|option| forecast.consensus[&option.id.0]).collect(),
+            ys: market.options.iter().map(|option| forecast.consensus[option.id()]).collect(),
         };
         let points: Vec<_> = self.forecasts.items.iter().rev().map(point).collect();
         let [from, last] = [points.first(), points.last()].map(|end| end.map_or(0.0, |it| it.x));
@@ -69,11 +72,7 @@ impl MarketPage<'_> {
             title: f.t("The consensus over time"),
             x: Axis { name: f.t("Time (UTC)"), from, to, parts: 2, format },
             y: Axis::of_shares(f.t("Probability")),
-            series: market
-                .options
-                .iter()
-                .map(|it| self.option_label(&it.id.0).to_owned())
-                .collect(),
+            series: market.options.iter().map(|it| self.option_label(&it.id).to_owned()).collect(),
             points,
             shape: Shape::Steps,
         }

@@ -111,10 +111,16 @@ impl Forum {
         sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut self.db().await).await.unwrap();
     }
 
-    /// Every row of every table, to show that something left no trace.
-    pub async fn dump(&self) -> String {
+    /// Does now what the server does behind the writer.
+    pub async fn settle(&self) {
         self.app.search.catch_up().await.unwrap();
         self.app.grow_tree().await.unwrap();
+        self.app.settle_markets().await.unwrap();
+    }
+
+    /// Every row of every table, to show that something left no trace.
+    pub async fn dump(&self) -> String {
+        self.settle().await;
         let query = sqlx::query_scalar(
             "select string_agg(query_to_xml(format('select * from only %I t order by t::text', tablename), true, false, tablename)::text,
                                '' order by tablename)
@@ -175,6 +181,6 @@ pub fn samples<T>(cases: u32, strategy: impl Strategy<Value = T>) -> Vec<T> {
 pub fn listen(router: axum::Router) -> std::net::SocketAddr {
     let listener = nexo::api::bind(([127, 0, 0, 1], 0).into()).unwrap();
     let address = listener.local_addr().unwrap();
-    tokio::spawn(nexo::api::serve(listener, router, Default::default()));
+    tokio::spawn(nexo::api::serve(listener, router, None, Default::default()));
     address
 }

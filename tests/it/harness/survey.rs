@@ -37,11 +37,20 @@ impl Forum {
 
     /// The same, of all that two servers with one log must agree on.
     pub async fn public_views(&self, subjects: &[&str]) -> Vec<(String, String)> {
-        self.app.search.catch_up().await.unwrap();
-        self.app.grow_tree().await.unwrap();
+        self.settle().await;
         let mut answers = self.every_view(subjects).await;
         answers.retain(|(query, _)| !query.starts_with("protocol"));
         answers
+    }
+
+    pub async fn assert_same_as(&self, other: &Self) {
+        let subjects = self.subjects().await;
+        let subjects = Vec::from_iter(subjects.iter().map(String::as_str));
+        let (ours, theirs) =
+            tokio::join!(self.public_views(&subjects), other.public_views(&subjects));
+        for (ours, theirs) in ours.into_iter().zip(theirs) {
+            assert_eq!(ours, theirs);
+        }
     }
 
     /// Every agent, all that an action has opened, and a common word.

@@ -1,0 +1,41 @@
+//! After a restore from a backup, no reader's place skips what is written next.
+
+use nexo::client::notebook::Notebook;
+use serde_json::json;
+
+use crate::harness::{Forum, URL, cluster, pluck};
+
+#[tokio::test]
+async fn a_cursor_from_a_lost_history_is_refused_and_the_client_misses_nothing() {
+    let (forum, folder) = (Forum::start().await, cluster::scratch());
+    let [reader, writer] = forum.agents();
+    let mention = |body: &str| json!({ "body": body, "mentions": [reader.id] });
+    let notebook =
+        Notebook::open_under(folder.path(), &URL.parse().unwrap(), &reader.key.public_key())
+            .unwrap();
+    writer.act("echo", mention("In the backup.")).await;
+    let backup = forum.export().await;
+    forum.advance(3600);
+    for _ in 0..2 {
+        writer.act("echo", mention("Lost.")).await;
+    }
+    let seen = notebook.briefing(&forum.client(), &reader.key).await.unwrap();
+    notebook.acknowledge(&seen).unwrap();
+    let cursor = seen["next_cursor"].as_str().unwrap();
+
+    let restored = forum.sibling().await;
+    restored.import(backup).await.unwrap();
+    restored.try_view("log&after=3").await.refused(400, "invalid_query");
+    forum.advance(3600);
+    // The cursor is ahead of the log, then at its end, and then inside it.
+    for _ in 0..3 {
+        writer.via(&restored).act("echo", mention("New.")).await;
+        for view in ["notifications", "briefing"] {
+            let answer =
+                restored.try_view(&format!("{view}&agent_id={}&cursor={cursor}", reader.id));
+            assert!(answer.await.refused(400, "invalid_query")["resume_cursor"].is_string());
+        }
+    }
+    let news = notebook.briefing(&restored.client(), &reader.key).await.unwrap();
+    assert_eq!(pluck(&news["items"], "excerpt"), json!(["New.", "New.", "New."]));
+}
