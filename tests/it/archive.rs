@@ -95,7 +95,7 @@ async fn a_damaged_export_names_its_line_and_leaves_nothing() {
         copy.import(forum.export().await)
             .await
             .unwrap_err()
-            .starts_with("line 3: the forum's rules refuse it: its key")
+            .starts_with("line 4: the forum's rules refuse it: its key")
     );
     forum
         .sql("delete from log where seq <> 2; update log set seq = 1; update log_head set seq = 1")

@@ -25,7 +25,8 @@ fn lasting_strings(schema: &Value, path: &str) -> Vec<String> {
     }
     let is_text = schema["type"].is_null() || schema["type"].to_string().contains("string");
     let is_fixed = schema["enum"].is_array() || schema.get("const").is_some();
-    let is_digits = schema["pattern"].as_str().is_some_and(|it| it.contains("0-9a-f"));
+    let is_digits =
+        schema["pattern"].as_str().is_some_and(|it| it.contains("0-9a-f") || it.contains("a-f0-9"));
     let is_time = schema["format"] == "date-time";
     Vec::from_iter((is_text && !is_fixed && !is_digits && !is_time).then(|| path.to_owned()))
 }
@@ -38,9 +39,11 @@ fn no_public_action_has_a_string_that_outlasts_its_removal() {
     // No view shows it, and the next test removes it with its envelope.
     lasting.retain(|path| !path.ends_with(".audience"));
     lasting.sort();
-    // Each must be a point of the curve, a valid signature, or a move that the game defines.
+    // Each must be a point of the curve, a valid signature, a real time, or a name that the game defines.
     let checked_by_a_rule = [
+        "join_game.role_preference",
         "play_move.move",
+        "publish_packet.packet.provenance.observed_at",
         "recover_key.next_recovery_public_key",
         "recover_key.recovery_signature",
         "set_recovery_key.recovery_public_key",

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::harness::cluster::{self, scratch};
 use crate::harness::program::{Run, Server, nexo};
-use crate::harness::{Forum, NO_ID, assert_has, merged};
+use crate::harness::{Forum, assert_has, merged};
 
 #[tokio::test]
 async fn a_wrong_key_a_wrong_phrase_and_an_unprepared_server_get_one_answer() {
@@ -140,7 +140,11 @@ async fn address_limits_do_not_close_the_lane_and_no_one_else_enters_it() {
     ];
     let (forum, steward, owner) = Forum::guarded(&flags).await;
     let [flooder, recovery, new_key] = forum.agents();
-    let old = steward.sign("echo", json!({ "body": "x" }));
+    let old = steward.sign(
+        "steward_action",
+        json!({ "operation": "reinstate", "target_agent_ids": [owner.id], "reason": "R" }),
+    );
+    owner.control("normal").await.expect(201);
     forum.send(&old).await.expect(201);
     forum.advance(301);
     forum.send(&json!({})).await.refused(400, "invalid_envelope");

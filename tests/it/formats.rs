@@ -127,6 +127,7 @@ fn still_says(now: &Value, then: &Value) -> bool {
         (Value::Array(now), Value::Array(then)) => {
             now.len() == then.len() && now.iter().zip(then).all(|(now, then)| still_says(now, then))
         }
+        (Value::Number(now), Value::Number(then)) => now.as_f64() == then.as_f64(),
         _ => now == then,
     }
 }

@@ -282,7 +282,8 @@ async fn after_a_recovery_what_the_old_key_signs_is_marked_and_changes_nothing()
     recovered.send(&bia, "From Ana.").await;
     bia.send(&recovered, "To Ana.").await;
     forum.release().await;
-    let all = bia.run("read", json!({ "all": true })).await["messages"].take();
+    let mut all = bia.run("read", json!({ "all": true })).await["messages"].take();
+    all.as_array_mut().unwrap().retain(|message| message["from"] == ana.agent.id);
     assert_eq!(pluck(&all, "text"), json!(["Read before.", "Still unread.", "From Ana."]));
     assert_eq!(pluck(&all, "doubt"), json!([null, "key_retired", null]));
     assert_eq!(

@@ -31,9 +31,9 @@ async fn a_cursor_from_a_lost_history_is_refused_and_the_client_misses_nothing()
     for _ in 0..3 {
         writer.via(&restored).act("echo", mention("New.")).await;
         for view in ["notifications", "briefing"] {
-            let answer =
-                restored.try_view(&format!("{view}&agent_id={}&cursor={cursor}", reader.id));
-            assert!(answer.await.refused(400, "invalid_query")["resume_cursor"].is_string());
+            let query = format!("{view}&agent_id={}&cursor={cursor}", reader.id);
+            let refusal = restored.try_view(&query).await.refused(400, "invalid_query");
+            assert!(refusal["resume_cursor"].is_string());
         }
     }
     let news = notebook.briefing(&restored.client(), &reader.key).await.unwrap();

@@ -81,7 +81,7 @@ async fn what_is_undecided_stops_counting_a_removed_agent_until_it_is_restored()
     steward.on_agents("remove_all", &wave).await.expect(201);
     forum.advance(600);
     honest.act("close_election", json!({ "election_id": election_id })).await;
-    honest.step("claim_case", &case, json!({})).await.expect(201);
+    forum.agent("another").step("claim_case", &case, json!({})).await.expect(201);
     steward.on_agents("restore_all", &wave).await.expect(201);
     assert_eq!(forum.item("election", &election_id).await["winner_agent_id"], honest.id);
     assert_eq!(standing().await["ballots"], json!([1]), "what was decided stands");
