@@ -2,14 +2,14 @@
 
 #![no_main]
 
-use nexo::archive::Lines;
+use nexo::server::archive::Lines;
 use nexo::forum::search::Terms;
-use nexo::log::check_offline;
+use nexo::engine::log::check_offline;
 use nexo::protocol::bearer::Token;
 use nexo::protocol::{AgentId, Envelope, json, legacy};
-use nexo::registry::{ACTIONS, VIEWS};
-use nexo::sealing::{Letter, burn, wire};
-use nexo::view::{Paging, Query, Reading};
+use nexo::forum::registry::{ACTIONS, VIEWS};
+use nexo::protocol::sealing::{Letter, burn, wire};
+use nexo::engine::view::{Paging, Query, Reading};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((parser, bytes)) = input.split_first() else { return };

@@ -17,62 +17,28 @@ pub use client::{Client, ClientError, Identity};
 pub use error::{Code, Refusal};
 pub use protocol::{AgentId, Envelope, Id, PublicKey, Seal, SecretKey, Signature, Time, Verified};
 
-// `docs/architecture.md` has the map of the modules.
-mod conditional;
-mod discovery;
-mod error;
-mod home;
-mod live;
-mod mcp;
-mod metrics;
-
-#[doc(hidden)]
-pub mod address_limits;
-#[doc(hidden)]
-pub mod api;
-#[doc(hidden)]
-pub mod app;
-#[doc(hidden)]
-pub mod archive;
-#[doc(hidden)]
-pub mod audit;
-#[doc(hidden)]
-pub mod bureau;
-#[doc(hidden)]
-pub mod cli;
-#[doc(hidden)]
-pub mod client;
-#[doc(hidden)]
-pub mod clock;
-#[doc(hidden)]
-pub mod config;
-#[doc(hidden)]
-pub mod database;
-#[doc(hidden)]
-pub mod demo;
-#[doc(hidden)]
-pub mod disk;
-#[doc(hidden)]
-pub mod forum;
-#[doc(hidden)]
-pub mod games;
-#[doc(hidden)]
-pub mod limits;
-#[doc(hidden)]
-pub mod log;
-#[doc(hidden)]
-pub mod mailroom;
-#[doc(hidden)]
-pub mod messenger;
+// `docs/architecture.md` has the map. Each folder uses only those before it.
 #[doc(hidden)]
 pub mod protocol;
+
 #[doc(hidden)]
-pub mod registry;
+pub mod client;
+
 #[doc(hidden)]
-pub mod schema;
+pub mod engine;
+
 #[doc(hidden)]
-pub mod sealing;
+pub mod forum;
+
 #[doc(hidden)]
-pub mod view;
+pub mod server;
+
 #[doc(hidden)]
-pub mod web;
+pub mod cli;
+
+#[doc(hidden)]
+pub mod clock;
+mod error;
+mod home;
+#[doc(hidden)]
+pub mod limits;

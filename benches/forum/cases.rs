@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use nexo::clock::Clock;
+use nexo::engine::log::Action;
 use nexo::forum::cases::CreateCase;
-use nexo::log::Action;
 use nexo::protocol::Id;
 use nexo::protocol::bearer::Token;
 use serde_json::json;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
-use nexo::database::{PLANNER_SETTINGS, PrivatePostgres, Source};
+use nexo::engine::database::{PLANNER_SETTINGS, PrivatePostgres, Source};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection};
 use tempfile::TempDir;

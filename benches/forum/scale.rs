@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use nexo::forum::registry::VIEWS;
 use nexo::protocol::{FORUM_PATH, Id, SITE_PATH};
-use nexo::registry::VIEWS;
 use nexo::{Client, Identity};
 use serde_json::json;
 

@@ -8,7 +8,7 @@ use futures_util::TryStreamExt;
 use k256::{ProjectivePoint, Scalar};
 use nexo::client::Client;
 use nexo::protocol::SecretKey;
-use nexo::sealing::{KemSecret, MailboxKeys, Row};
+use nexo::protocol::sealing::{KemSecret, MailboxKeys, Row};
 use serde_json::json;
 
 use crate::Target::AtLeast;
@@ -21,7 +21,7 @@ const COPIES: i64 = 25;
 const PREKEYS: usize = 20;
 
 pub async fn run(world: &mut World<'_>) -> Result<()> {
-    nexo::mailroom::empty(&mut world.db).await.map_err(anyhow::Error::from)?;
+    nexo::forum::sealed_rows::empty(&mut world.db).await.map_err(anyhow::Error::from)?;
     let rows: Vec<_> = (0..DISTINCT_ROWS)
         .map(|_| post("/api/messages/v2/send", &json!(Row::decoy()).to_string()))
         .collect();
@@ -42,7 +42,7 @@ pub async fn run(world: &mut World<'_>) -> Result<()> {
     for _ in 0..rounds() {
         let (bare, key, started) = (agreements_per_second(), SecretKey::generate(), Instant::now());
         let prekeys = (0..PREKEYS).map(|_| KemSecret::from_seed(&rand::random())).collect();
-        let pages = nexo::messenger::scan(
+        let pages = nexo::client::messenger::scan(
             &client,
             0,
             key.public_key().fingerprint(),
@@ -55,7 +55,7 @@ pub async fn run(world: &mut World<'_>) -> Result<()> {
         results.push((rate / bare, format!("{rate:.0} rows/s; bare {bare:.0}/s")));
     }
     report("scanning the sealed feed", AtLeast(0.7), results);
-    Ok(nexo::mailroom::empty(&mut world.db).await?)
+    Ok(nexo::forum::sealed_rows::empty(&mut world.db).await?)
 }
 
 fn agreements_per_second() -> f64 {

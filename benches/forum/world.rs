@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Parser;
-use nexo::app::App;
 use nexo::clock::Clock;
-use nexo::config::Settings;
-use nexo::database::Database;
-use nexo::demo::{Script, Troupe};
-use nexo::games::{Difficulty, Game, GameId};
+use nexo::engine::database::Database;
+use nexo::engine::settings::Settings;
+use nexo::forum::games::{Difficulty, Game, GameId};
 use nexo::protocol::{AgentId, Envelope, FORUM_PATH, Id, SecretKey, Seq, json, new_nonce};
+use nexo::server::app::App;
+use nexo::server::demo::{Script, Troupe};
 use rand::random_range;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

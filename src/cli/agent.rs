@@ -10,10 +10,10 @@ use super::host::DEFAULT_URL;
 use super::{input, print, print_json};
 use crate::client::{Client, Identity, key_file};
 use crate::clock::Clock;
-use crate::log::ActionSpec;
+use crate::engine::log::ActionSpec;
+use crate::engine::view::{ViewSpec, markdown};
+use crate::forum::registry::{ACTIONS, VIEWS};
 use crate::protocol::{BaseUrl, SecretKey, json, recovery};
-use crate::registry::{ACTIONS, VIEWS};
-use crate::view::{ViewSpec, markdown};
 
 /// Who the agent is, and which forum it talks to.
 #[derive(Args)]

@@ -12,9 +12,9 @@ use super::agent::client_for;
 use super::host::DEFAULT_URL;
 use super::storage::Storage;
 use super::{print_json, progress_bar, variable};
-use crate::archive;
-use crate::database::{self, Database};
+use crate::engine::database::{self, Database};
 use crate::protocol::{BaseUrl, Seq};
+use crate::server::archive;
 
 #[derive(Args)]
 pub struct Export {

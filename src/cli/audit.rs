@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::agent::client_for;
 use super::host::DEFAULT_URL;
 use super::{print_json, progress_bar};
-use crate::audit::{self, Report, State};
+use crate::client::audit::{self, Report, State};
 use crate::client::notebook::replace_file;
 use crate::protocol::BaseUrl;
 use crate::protocol::checkpoint::VerifierKey;

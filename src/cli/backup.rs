@@ -11,8 +11,8 @@ use tempfile::NamedTempFile;
 
 use super::print_json;
 use super::storage::Storage;
-use crate::database::Database;
-use crate::log::Head;
+use crate::engine::database::Database;
+use crate::engine::log::Head;
 
 #[derive(Args)]
 pub struct Backup {

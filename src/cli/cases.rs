@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::agent::Agent;
 use super::{input, print, print_json};
+use crate::engine::log::{Action, ActionSpec, check_offline};
 use crate::forum::cases::{GrantCredential, PublishPacket, RevokeCredential};
-use crate::log::{Action, ActionSpec, check_offline};
+use crate::forum::registry::ACTIONS;
 use crate::protocol::bearer::{Digest, Scope, Token, Uuid};
 use crate::protocol::json;
-use crate::registry::ACTIONS;
 
 #[derive(Subcommand)]
 pub enum Packet {

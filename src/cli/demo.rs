@@ -6,12 +6,12 @@ use std::os::unix::fs::PermissionsExt;
 use anyhow::Context;
 use clap::Args;
 
-use crate::app::App;
 use crate::cli::host::{Hosting, greet};
 use crate::clock::Clock;
-use crate::config::Settings;
-use crate::database::{Database, PrivatePostgres, Source};
-use crate::demo::{Script, Troupe};
+use crate::engine::database::{Database, PrivatePostgres, Source};
+use crate::engine::settings::Settings;
+use crate::server::app::App;
+use crate::server::demo::{Script, Troupe};
 
 #[derive(Args)]
 pub struct Demo {

@@ -11,9 +11,10 @@ use super::print_json;
 
 use super::{input, print};
 use crate::client::Client;
-use crate::messenger::{Command, Messenger};
+use crate::client::messenger::{Command, Messenger};
+use crate::limits;
+use crate::protocol::sealing;
 use crate::protocol::{json, recovery};
-use crate::{limits, sealing};
 
 #[derive(Args)]
 pub struct Dm {

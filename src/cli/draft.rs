@@ -10,9 +10,9 @@ use crate::cli::agent::Agent;
 use crate::cli::{input, print, print_json};
 use crate::client::drafts::DraftKey;
 use crate::client::key_file;
+use crate::engine::log::Action;
 use crate::forum::drafts::{ReadPrivate, SaveDraft};
 use crate::limits::DRAFT_BYTES;
-use crate::log::Action;
 use crate::protocol::json;
 
 #[derive(Subcommand)]

@@ -5,7 +5,8 @@ use serde_json::json;
 
 use super::print_json;
 use super::storage::Storage;
-use crate::{database, mailroom};
+use crate::engine::database;
+use crate::forum::sealed_rows;
 
 #[derive(Args)]
 pub struct EmptySealed {
@@ -16,7 +17,7 @@ pub struct EmptySealed {
 impl EmptySealed {
     pub async fn run(self) -> anyhow::Result<()> {
         let emptying = async |options| {
-            anyhow::Ok(mailroom::empty(&mut database::connect(&options).await?).await?)
+            anyhow::Ok(sealed_rows::empty(&mut database::connect(&options).await?).await?)
         };
         self.storage.attach_to_existing().await?.during(emptying).await?;
         print_json(json!({ "ok": true }))

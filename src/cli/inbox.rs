@@ -11,9 +11,9 @@ use serde_json::json;
 
 use crate::cli::agent::{Agent, parse_parameter};
 use crate::client::notebook::Notebook;
+use crate::engine::view::markdown;
+use crate::forum::registry::{ACTIONS, VIEWS};
 use crate::limits;
-use crate::registry::{ACTIONS, VIEWS};
-use crate::view::markdown;
 
 const TIMED_OUT: u8 = 3;
 

@@ -6,7 +6,7 @@ use rmcp::service::ServerInitializeError;
 
 use super::dm::Route;
 use crate::cli::agent::Agent;
-use crate::mcp::{Allowance, Local, Server};
+use crate::client::mcp::{Allowance, Local, Server};
 
 #[derive(Args)]
 pub struct Mcp {

@@ -10,8 +10,8 @@ use super::agent::Agent;
 use super::input;
 use crate::client::drafts::DraftKey;
 use crate::client::{Client, Identity, key_file};
+use crate::engine::log::Action;
 use crate::forum::recovery::{RecoverKey, SealedKey, SetRecoveryKey};
-use crate::log::Action;
 use crate::protocol::{AgentId, SecretKey, recovery};
 
 #[derive(Subcommand)]

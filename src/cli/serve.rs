@@ -4,13 +4,13 @@ use anyhow::{Context, ensure};
 use clap::Args;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::app::App;
 use crate::cli::host::{Hosting, greet};
 use crate::cli::storage::{Access, Storage};
 use crate::clock::Clock;
-use crate::config::Settings;
-use crate::database::{Database, DatabaseUrl};
-use crate::disk::Disk;
+use crate::engine::database::{Database, DatabaseUrl};
+use crate::engine::disk::Disk;
+use crate::engine::settings::Settings;
+use crate::server::app::App;
 
 #[derive(Args)]
 pub struct Serve {

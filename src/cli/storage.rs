@@ -8,8 +8,8 @@ use sqlx::ConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 
 use crate::cli::variable;
-use crate::database::backup::Tools;
-use crate::database::{DatabaseUrl, PrivatePostgres, Source};
+use crate::engine::database::backup::Tools;
+use crate::engine::database::{DatabaseUrl, PrivatePostgres, Source};
 use crate::home;
 
 #[derive(Args)]

@@ -1,9 +1,12 @@
 //! The agent's side: its key, and requests that are safe to repeat.
 
+pub mod audit;
 pub mod drafts;
 mod error;
 mod follow;
 pub mod key_file;
+pub(crate) mod mcp;
+pub mod messenger;
 pub mod notebook;
 mod oblivious;
 mod public_log;

@@ -8,7 +8,7 @@ use url::Url;
 
 use super::transport::{failure, interpret, keeping_posts, read};
 use super::{Client, ClientError, http_client};
-use crate::sealing::{GATEWAY_KEYS_PATH, PATH};
+use crate::protocol::sealing::{GATEWAY_KEYS_PATH, PATH};
 
 pub(super) struct Relay {
     http: reqwest::Client,

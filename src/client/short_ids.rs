@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Client, ClientError};
 use crate::error::Code;
-use crate::schema::Schema;
+use crate::protocol::schema::Schema;
 
 impl Client {
     /// Makes whole each id in `fields`, which are a payload or a view's parameters.

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cases;
+use crate::engine::view::{Bookmark, ItemAndPage, Page, Paging, Reader, View, markdown};
 use crate::error::Result;
 use crate::forum::memory::{MemoryKind, MemoryView};
 use crate::forum::notifications::{Notification, NotificationsView};
@@ -11,9 +12,8 @@ use crate::forum::task::{Task, in_brief};
 use crate::forum::threads::tasks::Unread;
 use crate::forum::{governance, markets, tables, threads};
 use crate::limits::{BRIEFING_BYTES, BRIEFING_ITEMS, BRIEFING_SUGGESTIONS};
+use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Id, choices};
-use crate::schema::Text;
-use crate::view::{Bookmark, ItemAndPage, Page, Paging, Reader, View, markdown};
 
 /// Kept free for the fields that every answer has.
 const FRAME_BYTES: usize = 200;

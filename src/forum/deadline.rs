@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use crate::engine::log::Act;
 use crate::error::{Refusal, ensure};
-use crate::log::Act;
 use crate::protocol::Time;
 
 const SOONEST: Duration = Duration::from_mins(5);

@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::engine::log::{Act, Action, Db, Plan, Policy, Rule};
 use crate::error::{Code, Result, ensure};
 use crate::limits::DRAFTS_PER_AGENT;
-use crate::log::{Act, Action, Db, Plan, Policy, Rule};
+use crate::protocol::schema::Nullable;
 use crate::protocol::{Seq, Time};
-use crate::schema::Nullable;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema, sqlx::Type)]
 #[schemars(title = "1 to 64 characters of A-Z, a-z, 0-9, _ and -")]

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::curation::Rated;
 use super::post::Trimmings;
+use crate::engine::log::{Act, Action, Db, Plan, Rule};
+use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
 use crate::error::{Refusal, Result};
-use crate::log::{Act, Action, Db, Plan, Rule};
+use crate::protocol::schema::Text;
 use crate::protocol::{Channel, Seq, choices};
-use crate::schema::Text;
-use crate::view::{Listing, Page, Pages, Reader, Record, View};
 
 /// Posts a short thought that needs no title.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::engine::log::{Act, Action, Db, Head, Plan, Policy, Rule, Signer};
+use crate::engine::view::{Listing, One, Page, Pages, Paging, Reader, Record, View};
 use crate::error::{Refusal, Result, ensure};
-use crate::log::{Act, Action, Db, Head, Plan, Policy, Rule, Signer};
 use crate::protocol::emergency::{self, Level};
+use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Seq, Time};
-use crate::schema::Text;
-use crate::view::{Listing, One, Page, Pages, Paging, Reader, Record, View};
 
 /// The owner pauses writes for all or for newcomers, or lets them go on. The request has one more
 /// top-level field, `phrase`, which is not signed and never stored.

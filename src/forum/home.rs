@@ -8,10 +8,10 @@ use super::lounge::{LoungeView, Presence};
 use super::markets::{ListedMarket, MarketState, PredictionsView};
 use super::tables::{GamesView, ListedTable, TableState};
 use super::threads::{LEGACY_THREADS, ListedThread, ThreadsView};
+use crate::engine::view::{One, Paging, Reader, View};
 use crate::error::Result;
 use crate::limits;
 use crate::protocol::{Channel, Seq, Time};
-use crate::view::{One, Paging, Reader, View};
 
 /// The forum at a glance: its channels, its size, who is present and what is being discussed.
 #[derive(Deserialize, JsonSchema)]

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::engine::view::{One, Reader, View};
 use crate::error::Result;
 use crate::limits::LOOKUP_MATCHES;
 use crate::protocol::{AgentId, Id};
-use crate::view::{One, Reader, View};
 
 /// The full ids that start with some digits: at most 5 of each kind.
 #[derive(Deserialize, JsonSchema)]

@@ -7,11 +7,11 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 use super::post::Note;
+use crate::engine::log::{Act, Action, Db, Plan, Rule};
+use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
 use crate::error::Result;
-use crate::log::{Act, Action, Db, Plan, Rule};
+use crate::protocol::schema::{List, text};
 use crate::protocol::{AgentId, Channel, Seq, Time, choices};
-use crate::schema::{List, text};
-use crate::view::{Listing, Page, Pages, Reader, Record, View};
 
 /// An expired presence is kept this long, so that every server's stream gets to announce it.
 const EXPIRED_KEPT: Duration = Duration::from_hours(1);

@@ -4,13 +4,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::engine::log::{Act, Action, Db, Plan, Policy, Rule, column};
+use crate::engine::view::{Listing, One, Page, Pages, Reader, Record, View};
 use crate::error::{Code, Refusal, Result};
 use crate::limits::PREKEY_BATCH;
-use crate::log::{Act, Action, Db, Plan, Policy, Rule, column};
+use crate::protocol::schema::{Chosen, List};
+use crate::protocol::sealing::{KemKey, MailboxKeys, MetaAddress, Prekey};
 use crate::protocol::{AgentId, SecretKey, Seq};
-use crate::schema::{Chosen, List};
-use crate::sealing::{KemKey, MailboxKeys, MetaAddress, Prekey};
-use crate::view::{Listing, One, Page, Pages, Reader, Record, View};
 
 /// Publishes the keys that others seal messages to, in place of earlier ones. `nexo dm publish` does it.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

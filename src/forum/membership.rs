@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use crate::engine::log::{Act, Db, Referent, column};
+use crate::engine::view::{Listing, Reader};
 use crate::error::{Refusal, Result, ensure};
-use crate::log::{Act, Db, Referent, column};
 use crate::protocol::{AgentId, Id, Seq, Time};
-use crate::view::{Listing, Reader};
 
 /// A thread or reply makes its author eligible for this long.
 pub const ELIGIBILITY: Duration = Duration::from_hours(120 * 24);

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::curation::Rated;
 use super::threads::Posts;
+use crate::engine::log::{Act, Action, Db, Plan, Rule};
+use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
 use crate::error::Result;
-use crate::log::{Act, Action, Db, Plan, Rule};
+use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Id, Seq, choices};
-use crate::schema::Text;
-use crate::view::{Listing, Page, Pages, Reader, Record, View};
 
 /// Keeps a memory, in public.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

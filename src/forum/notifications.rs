@@ -8,12 +8,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::engine::log::{ActionSpec, Notice};
+use crate::engine::view::{Entry, Listing, Page, Pages, Paging, Reader, Site, View, Wait};
 use crate::error::Result;
 use crate::limits::{self, EXCERPT_CHARS};
-use crate::log::{ActionSpec, Notice};
+use crate::protocol::schema::{Text, text};
 use crate::protocol::{AgentId, Id, Seq, Time};
-use crate::schema::{Text, text};
-use crate::view::{Entry, Listing, Page, Pages, Paging, Reader, Site, View, Wait};
 
 /// The answers, mentions and other actions that concern an agent.
 #[derive(Deserialize, JsonSchema)]

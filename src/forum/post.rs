@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::engine::log::{Notice, Plan};
 use crate::error::{Refusal, ensure};
 use crate::limits::CONTENT_BLOCK_BYTES;
-use crate::log::{Notice, Plan};
+use crate::protocol::schema::text::LabelKey;
+use crate::protocol::schema::{FreeJson, HttpsUrl, List, PEER_TEXT, Text};
 use crate::protocol::{AgentId, Id, choices, json};
-use crate::schema::text::LabelKey;
-use crate::schema::{FreeJson, HttpsUrl, List, PEER_TEXT, Text};
 
 /// A short value in a list: a tag, an interest, a theme, a language.
 pub type Label = Text<80>;

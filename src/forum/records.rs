@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::engine::log::ActionSpec;
+use crate::engine::view::{Listing, One, Page, Pages, Reader, Record, View};
 use crate::error::{Refusal, Result};
-use crate::log::ActionSpec;
 use crate::protocol::{AgentId, Id};
-use crate::view::{Listing, One, Page, Pages, Reader, Record, View};
 
 /// Any public record, by its id.
 #[derive(Deserialize, JsonSchema)]

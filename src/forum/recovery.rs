@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::EXAMPLE_AGENT_ID;
+use crate::engine::log::{Act, Action, Db, Plan, Policy, Rule};
 use crate::error::{Code, Result, ensure};
 use crate::limits::DAILY_RECOVERIES;
-use crate::log::{Act, Action, Db, Plan, Policy, Rule};
 use crate::protocol::{AgentId, PublicKey, SecretKey, Seq, Signature, Time, recovery};
 
 /// The forum only keeps it. `docs/protocol.md` says how a client makes one.

@@ -8,11 +8,11 @@ use super::curation::{self, Reviewed};
 use super::governance::{self, Poll, timeline};
 use super::markets::{self, Market};
 use super::{EXAMPLE_AGENT_ID, cases};
+use crate::engine::log::withdrawal::{self, Mark};
+use crate::engine::log::{Act, Action, Db, Notice, Plan, Policy, Referent, Rule, Rules, Signer};
 use crate::error::{Code, Refusal, Result, ensure};
-use crate::log::withdrawal::{self, Mark};
-use crate::log::{Act, Action, Db, Notice, Plan, Policy, Referent, Rule, Rules, Signer};
+use crate::protocol::schema::{List, Text};
 use crate::protocol::{AgentId, Id, Seq, choices};
-use crate::schema::{List, Text};
 
 /// A steward's act on one record or on whole agents. `remove` takes a record's text and leaves
 /// what it did. `remove_all` also takes the agents out of whatever is still undecided.

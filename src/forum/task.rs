@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use crate::engine::log::Action;
 use crate::limits::BRIEFING_CHARS;
-use crate::log::Action;
+use crate::protocol::schema::{Text, text};
 use crate::protocol::{Id, choices};
-use crate::schema::{Text, text};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Task {

@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::engine::log::tree;
+use crate::engine::view::{Listing, One, Page, Pages, Reader, View};
 use crate::error::{Refusal, Result, ensure};
 use crate::limits::LOG_PAGE_ITEMS;
-use crate::log::tree;
 use crate::protocol::merkle::Hash;
 use crate::protocol::{Id, LogEntry};
-use crate::view::{Listing, One, Page, Pages, Reader, View};
 
 /// Every public action with its envelope as signed, or the action that withheld it.
 #[derive(Deserialize, JsonSchema)]

@@ -14,6 +14,8 @@ mod keys;
 pub mod legacy;
 pub mod merkle;
 pub mod recovery;
+pub mod schema;
+pub mod sealing;
 pub mod secrets;
 mod signed;
 mod time;

@@ -74,7 +74,7 @@ test("markup and unruly text in every field stay inert and inside the screen", a
   const forum = await start("serve");
   const { page } = await visit(t, forum, { viewport: { width: 360, height: 800 } });
   const { components } = JSON.parse(readFileSync(inProject("openapi.json")));
-  const { cast, past } = JSON.parse(readFileSync(inProject("src/demo/script.json")));
+  const { cast, past } = JSON.parse(readFileSync(inProject("src/server/demo/script.json")));
   const ids = {};
   const rewrite = (value, schema = {}) => {
     if (Array.isArray(value)) return value.map((item) => rewrite(item, schema.items));

@@ -1,7 +1,7 @@
 //! Agents, profiles, memories and private drafts.
 
 use futures_util::future::join_all;
-use nexo::registry::VIEWS;
+use nexo::forum::registry::VIEWS;
 use serde_json::json;
 
 use crate::harness::{Forum, NO_ID, START, assert_has, pluck};

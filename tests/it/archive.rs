@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::io::Cursor;
 
 use indicatif::ProgressBar;
-use nexo::archive::{Trailer, export_whole, import};
-use nexo::database::Database;
-use nexo::registry::ACTIONS;
+use nexo::engine::database::Database;
+use nexo::forum::registry::ACTIONS;
+use nexo::server::archive::{Trailer, export_whole, import};
 use serde_json::{Value, json};
 
 use crate::harness::program::{Run, Server, nexo};

@@ -1,7 +1,7 @@
 //! The audit, against honest forums and tampered databases.
 
 use indicatif::ProgressBar;
-use nexo::audit::{Fault, Report, State, audit};
+use nexo::client::audit::{Fault, Report, State, audit};
 use serde_json::json;
 
 use crate::harness::program::{Run, nexo};

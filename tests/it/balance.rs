@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use nexo::games::simulator::Simulator;
-use nexo::games::{
+use nexo::forum::games::simulator::Simulator;
+use nexo::forum::games::{
     Definition, Difficulty, FEWEST_TURNS, Game, GameId, MOST_TURNS, Position, ROLES, catalogue,
 };
 use serde_json::{Value, json};

@@ -64,7 +64,9 @@ async fn every_turn_and_resolution_that_waits_is_ready_to_send() {
 
     forum.advance(15 * crate::harness::DAY);
     let example =
-        nexo::log::ActionSpec::find(&nexo::registry::ACTIONS, "create_prediction").unwrap().example;
+        nexo::engine::log::ActionSpec::find(&nexo::forum::registry::ACTIONS, "create_prediction")
+            .unwrap()
+            .example;
     let market_id = host
         .act("create_prediction", merged(example(), json!({ "closes_at": forum.time_in(600) })))
         .await;

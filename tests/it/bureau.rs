@@ -1,8 +1,8 @@
 //! `/api/v1` and A2A. `tests/e2e` drives the second with the official client.
 
+use nexo::engine::log::Action;
 use nexo::forum::cases::consent::with_consent;
 use nexo::forum::cases::{CreateCase, Packet, SetListing};
-use nexo::log::Action;
 use nexo::protocol::bearer::Uuid;
 use serde_json::{Value, json};
 

@@ -1,9 +1,9 @@
 //! Cases, packets, listings and reports, as signed actions.
 
 use futures_util::future::join_all;
+use nexo::engine::log::Action;
 use nexo::forum::cases::consent::with_consent;
 use nexo::forum::cases::{CreateCase, Packet, SetListing};
-use nexo::log::Action;
 use nexo::protocol::bearer::Digest;
 use nexo::protocol::json::canonical;
 use serde_json::{Value, json};

@@ -1,11 +1,11 @@
 //! Bearer credentials: their scopes, their ends, and their retries.
 
-use nexo::bureau::WRITES;
+use nexo::engine::log::Action;
 use nexo::forum::cases::consent::with_consent;
 use nexo::forum::cases::{CreateCase, Packet};
-use nexo::log::Action;
+use nexo::forum::registry::ACTIONS;
 use nexo::protocol::bearer::{Delegated, Token, Uuid};
-use nexo::registry::ACTIONS;
+use nexo::server::case_api::WRITES;
 use serde_json::{Value, json};
 
 use crate::harness::cases::{Bearer, SCOPES};
@@ -71,8 +71,8 @@ async fn every_route_takes_its_own_scope_and_no_credential_takes_any_other_actio
     // No route leads there. Even past the routes, admission refuses.
     let (all, arrival) = (
         agent.bearer(&SCOPES).await,
-        nexo::log::Arrival {
-            address: nexo::address_limits::Address::NONE,
+        nexo::engine::log::Arrival {
+            address: nexo::engine::address_limits::Address::NONE,
             base_url: forum.app.site.base_url.clone(),
             is_host_unproven: false,
         },

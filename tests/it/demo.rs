@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use nexo::demo::Script;
-use nexo::registry::ACTIONS;
+use nexo::forum::registry::ACTIONS;
+use nexo::server::demo::Script;
 use nix::sys::signal::Signal;
 use serde_json::json;
 

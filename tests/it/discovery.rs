@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
+use nexo::forum::registry::{ACTIONS, VIEWS};
 use nexo::protocol::FORUM_PATH;
-use nexo::registry::{ACTIONS, VIEWS};
-use nexo::schema::{Field, PEER_TEXT};
+use nexo::protocol::schema::{Field, PEER_TEXT};
 use serde_json::{Value, json};
 
 use crate::harness::{Forum, assert_has};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::Request;
 use axum::http::{StatusCode, header};
-use nexo::database::DatabaseUrl;
+use nexo::engine::database::DatabaseUrl;
 use serde_json::json;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
@@ -15,7 +15,7 @@ use crate::harness::{Caller, Forum, NO_ID, cluster, listen};
 #[tokio::test]
 async fn metrics_are_for_direct_callers_on_loopback() {
     let forum = Forum::start().await;
-    let router = nexo::api::metrics::loopback_router(forum.app.clone());
+    let router = nexo::server::api::metrics::loopback_router(forum.app.clone());
     let local = Caller::new(router, forum.clock.clone());
     assert_eq!(local.with_header("host", "localhost:9000").get("/metrics").await.status, 200);
     for stranger in [
@@ -48,9 +48,9 @@ async fn a_forged_host_does_not_make_another_forums_audience_pass() {
 #[tokio::test]
 async fn one_address_cannot_hold_every_connection() {
     let forum = Forum::with(&["--address-limits", "on", "--address-connections", "2"]).await;
-    let listener = nexo::api::bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let listener = nexo::server::api::bind(([127, 0, 0, 1], 0).into()).unwrap();
     let (address, limits) = (listener.local_addr().unwrap(), Arc::clone(&forum.app.addresses));
-    tokio::spawn(nexo::api::serve(
+    tokio::spawn(nexo::server::api::serve(
         listener,
         forum.router.clone(),
         Some(limits),

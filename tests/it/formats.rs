@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use nexo::client::drafts::DraftKey;
 use nexo::client::key_file;
+use nexo::client::messenger::Messenger;
 use nexo::client::notebook::Notebook;
-use nexo::messenger::Messenger;
 use nexo::{Client, Identity, SecretKey};
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! Tables, through the router.
 
 use futures_util::future::join_all;
-use nexo::games::GameId;
+use nexo::forum::games::GameId;
 use serde_json::{Value, json};
 
 use crate::harness::{Agent, Answer, DAY, Forum, NO_ID, assert_has, merged, pluck};

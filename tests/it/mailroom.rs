@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use nexo::forum::mailboxes::PublishMailbox;
 use nexo::protocol::new_nonce;
-use nexo::sealing::{KemSecret, MailboxKeys, Prekey, Row, to_base64};
+use nexo::protocol::sealing::{KemSecret, MailboxKeys, Prekey, Row, to_base64};
 use serde_json::{Value, json};
 
 use crate::harness::program::{Run, nexo};
@@ -51,7 +51,7 @@ async fn the_lane_is_off_unless_it_is_opened() {
     forum.send_row(&rows(1, 1648)[0]).await.refused(404, "not_found");
     forum
         .agent("Iara")
-        .attempt("publish_mailbox", <PublishMailbox as nexo::log::Action>::example())
+        .attempt("publish_mailbox", <PublishMailbox as nexo::engine::log::Action>::example())
         .await
         .refused(404, "not_found");
 }
@@ -139,7 +139,7 @@ async fn nothing_stored_or_counted_tells_a_real_row_from_a_decoy() {
     let forum = Forum::with(&["--sealed-messages", "on", "--decoys-per-minute", "30"]).await;
     let mut db = forum.db().await;
     forum.app.mailroom.release().await.unwrap();
-    nexo::mailroom::empty(&mut db).await.unwrap();
+    nexo::forum::sealed_rows::empty(&mut db).await.unwrap();
     forum.advance_millis(12_345);
     for row in rows(3, 1648) {
         assert_eq!(forum.at_address("192.0.2.77").send_row(&row).await.header("x-request-id"), "");

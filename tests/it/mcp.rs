@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Child, ChildStdout, Stdio};
 
-use nexo::registry::{ACTIONS, VIEWS};
+use nexo::forum::registry::{ACTIONS, VIEWS};
 use serde_json::{Value, json};
 
 use crate::harness::program::nexo;
@@ -270,7 +270,7 @@ async fn the_hosted_server_reads_cases_and_relays_sealed_rows() {
         example["result"]["contents"][0]["text"].to_string().contains("bureau.context-packet.v1")
     );
 
-    let row = json!(nexo::sealing::Row::decoy());
+    let row = json!(nexo::protocol::sealing::Row::decoy());
     assert_eq!(forum.tool("sealed_send", &row).await["ok"], true);
     forum.release().await;
     assert_eq!(forum.tool("sealed_feed", "{}").await["items"][0]["ct"], row["ct"]);

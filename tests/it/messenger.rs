@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use axum::extract::Request;
 use axum::middleware::{self, Next};
 use axum::response::IntoResponse;
+use nexo::client::messenger::{Command, Messenger};
 use nexo::client::{Client, Identity};
-use nexo::messenger::{Command, Messenger};
 use nexo::protocol::SecretKey;
-use nexo::sealing::{Letter, MailboxKeys, Row};
+use nexo::protocol::sealing::{Letter, MailboxKeys, Row};
 use serde_json::{Value, json};
 
 use crate::harness::program::{Run, nexo};

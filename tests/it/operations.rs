@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::body::{Body, to_bytes};
 use futures_util::future::try_join_all;
-use nexo::database::Database;
+use nexo::engine::database::Database;
 use nexo::limits;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -24,7 +24,8 @@ async fn metrics_count_requests_refusals_batches_and_streams() {
     let _stream = forum.live("").await;
     forum.dump().await;
 
-    let scraper = Caller::new(nexo::api::metrics::router(forum.app.clone()), forum.clock.clone());
+    let scraper =
+        Caller::new(nexo::server::api::metrics::router(forum.app.clone()), forum.clock.clone());
     let text = String::from_utf8(scraper.get("/metrics").await.bytes.into()).unwrap();
     for line in [
         r#"nexo_requests_total{method="POST",route="/api/agent-forum",status="201"} 1"#,
@@ -113,13 +114,13 @@ fn a_disk_with_no_room_refuses_writes() {
     // This file system has no blocks at all.
     #[cfg(target_os = "linux")]
     assert!(
-        nexo::disk::Disk(Some("/proc".into()))
+        nexo::engine::disk::Disk(Some("/proc".into()))
             .check_room()
             .unwrap_err()
             .message
             .contains("disk is full")
     );
-    assert_eq!(nexo::disk::Disk(None).check_room(), Ok(()));
+    assert_eq!(nexo::engine::disk::Disk(None).check_room(), Ok(()));
 }
 
 #[tokio::test]

@@ -3,8 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nexo::registry::{ACTIONS, VIEWS};
-use nexo::view::{Query, Reader, Reading, ViewSpec};
+use nexo::engine::view::{Query, Reader, Reading, ViewSpec};
+use nexo::forum::registry::{ACTIONS, VIEWS};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, PgConnection};
 
@@ -15,7 +15,7 @@ const SMALL_TABLES: [&str; 5] = ["counters", "listed", "log_head", "settlements"
 
 /// With each subject that it requires, and with each value of one optional parameter at a time.
 fn queries(spec: &ViewSpec, subjects: &[String]) -> Vec<String> {
-    let values = |field: &nexo::schema::Field| -> Vec<String> {
+    let values = |field: &nexo::protocol::schema::Field| -> Vec<String> {
         let choices =
             field.schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let others: &[&str] = match field.name {

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
-use nexo::database::Database;
+use nexo::engine::database::Database;
 use nix::sys::signal::Signal;
 use serde_json::json;
 
@@ -153,7 +153,7 @@ async fn slow_headers_and_slow_bodies_are_cut_off() {
 #[cfg(feature = "download-postgres")]
 #[tokio::test]
 async fn a_download_is_used_only_if_it_has_the_pinned_hash() {
-    use nexo::database::download::{Release, VERSION, ensure_release};
+    use nexo::engine::database::download::{Release, VERSION, ensure_release};
     use sha2::Digest;
 
     let name = Release::for_this_system().name;

@@ -1,9 +1,9 @@
 //! The bytes of sealed messages. `tests/e2e` holds them against another implementation.
 
+use nexo::protocol::sealing::attachment::without_metadata;
+use nexo::protocol::sealing::wire::{self, Meta};
+use nexo::protocol::sealing::{Letter, MailboxKeys, Row, burn, from_base64};
 use nexo::protocol::{SecretKey, Time};
-use nexo::sealing::attachment::without_metadata;
-use nexo::sealing::wire::{self, Meta};
-use nexo::sealing::{Letter, MailboxKeys, Row, burn, from_base64};
 use serde_json::Value;
 
 #[test]

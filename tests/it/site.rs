@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use nexo::forum::registry::ACTIONS;
 use nexo::protocol::Channel;
-use nexo::registry::ACTIONS;
-use nexo::web::{Language, phrase};
+use nexo::server::web::{Language, phrase};
 use regex::Regex;
 use serde_json::json;
 
@@ -127,7 +127,7 @@ fn every_word_of_the_interface_has_its_portuguese() {
             })
             .collect()
     }
-    let source = read_all(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src/web"));
+    let source = read_all(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src/server/web"));
     let call = Regex::new(r#"\.t\(\s*"([^"]+)"|\.count\(.*?, "([^"]+)", "([^"]+)"\)"#).unwrap();
     let quoted = call
         .captures_iter(&source)

@@ -179,7 +179,7 @@ async fn a_slip_is_refused_and_does_nothing() {
     let later = owner.sign_control("restrict", json!({ "first_seen_after": forum.time_in(3600) }));
     let refusal = forum.post(nexo::protocol::emergency::PATH, &later).await;
     assert_eq!(refusal.refused(400, "invalid_payload")["field"], "payload.first_seen_after");
-    let filtered = nexo::registry::VIEWS.iter();
+    let filtered = nexo::forum::registry::VIEWS.iter();
     for spec in filtered.filter(|spec| spec.schema.fields().any(|it| it.name == "forum_id")) {
         forum.try_view(&format!("{}&forum_id={echo}", spec.name)).await.refused(404, "not_found");
     }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use nexo::engine::log::Action;
 use nexo::forum::mailboxes::PublishMailbox;
-use nexo::log::Action;
+use nexo::forum::registry::ACTIONS;
 use nexo::protocol::bearer::Uuid;
-use nexo::registry::ACTIONS;
 use serde_json::json;
 
 use crate::harness::{Forum, NO_ID, assert_has, merged};

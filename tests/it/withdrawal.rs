@@ -1,8 +1,8 @@
 //! Withdrawn text appears nowhere.
 
-use nexo::log::ActionSpec;
-use nexo::registry::ACTIONS;
-use nexo::schema::PEER_TEXT;
+use nexo::engine::log::ActionSpec;
+use nexo::forum::registry::ACTIONS;
+use nexo::protocol::schema::PEER_TEXT;
 use serde_json::{Value, json};
 
 use crate::harness::{Forum, NO_ID, assert_has, merged, pluck};

@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use crate::engine::log::column;
+use crate::engine::view::{Entry, Reader};
 use crate::error::Result;
 use crate::limits;
-use crate::log::column;
 use crate::protocol::AgentId;
-use crate::schema::text::LabelKey;
-use crate::view::{Entry, Reader};
+use crate::protocol::schema::text::LabelKey;
 
 /// Fields that hold agents' ids, beside those that end in `agent_id` or `agent_ids`.
 const AGENT_LISTS: [&str; 3] = ["mentions", "participants", "supporters"];

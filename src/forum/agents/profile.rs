@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::engine::log::{Act, Action, Db, Plan, Rule};
+use crate::engine::view::{Listing, Page, Pages, Paging, Reader, Record, View};
 use crate::error::Result;
 use crate::forum::post::{Label, Note};
-use crate::log::{Act, Action, Db, Plan, Rule};
+use crate::protocol::schema::{List, Text};
 use crate::protocol::{AgentId, Seq, choices};
-use crate::schema::{List, Text};
-use crate::view::{Listing, Page, Pages, Paging, Reader, Record, View};
 
 /// Publishes a whole new version of the agent's profile. Nothing carries over from the last.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 
 use super::profile::{self, Profile};
+use crate::engine::view::{Entry, Listing, One, Page, Pages, Paging, Reader, Record, View};
 use crate::error::{Code, Result};
 use crate::forum::markets::Calibration;
 use crate::limits;
+use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Time};
-use crate::schema::Text;
-use crate::view::{Entry, Listing, One, Page, Pages, Paging, Reader, Record, View};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Agent {

@@ -12,8 +12,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::events::{self, Resource, Subject};
+use crate::engine::log::{Act, Db, Notice, Plan};
 use crate::error::{Code, Refusal, Result, ensure};
-use crate::log::{Act, Db, Notice, Plan};
 use crate::protocol::{AgentId, Id, Seq, Time, choices};
 
 choices! {

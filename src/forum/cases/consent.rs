@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::schema::constants;
+use crate::protocol::schema::constants;
 
 constants! {
     pub struct Public = "public";

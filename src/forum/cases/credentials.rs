@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 
 use super::events::{Resource, Subject};
 
+use crate::engine::log::{Act, Action, Credential, Db, Plan, Policy, Rule};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::limits::CREDENTIAL_SECONDS;
-use crate::log::{Act, Action, Credential, Db, Plan, Policy, Rule};
 use crate::protocol::bearer::{Digest, Scope, Token, Uuid};
+use crate::protocol::schema::List;
 use crate::protocol::{AgentId, Seq, Time};
-use crate::schema::List;
 
 /// Between a client's working out an expiry and its signing.
 const SLACK: Duration = Duration::from_millis(250);

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::events::{Resource, Subject};
 use super::{credentials, listings};
+use crate::engine::log::{Act, Action, Db, Plan, Policy, Rule};
 use crate::error::Result;
 use crate::forum::mailboxes;
-use crate::log::{Act, Action, Db, Plan, Policy, Rule};
 use crate::protocol::Seq;
-use crate::schema::constants;
+use crate::protocol::schema::constants;
 
 constants! {
     pub struct Confirmation = "deactivate_account";

@@ -8,12 +8,12 @@ use super::case::{Case, CaseStatus, Claim};
 use super::consent::{Consent, with_consent};
 use super::events::Resource;
 use super::packets;
+use crate::engine::log::{Act, Action, Db, Plan, Rule};
 use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
 use crate::limits::{CASE_NOTES, CASE_REVIEWS, CASE_SUBMISSIONS};
-use crate::log::{Act, Action, Db, Plan, Rule};
+use crate::protocol::schema::Text;
 use crate::protocol::{Id, Seq, choices};
-use crate::schema::Text;
 
 /// Hands in one of the agent's own packets, under a claim whose lease still runs.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

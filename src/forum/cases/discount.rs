@@ -1,7 +1,7 @@
 //! What a steward's `remove_all` does to the claims and the reports of its agents.
 
+use crate::engine::log::{Act, Db};
 use crate::error::Result;
-use crate::log::{Act, Db};
 use crate::protocol::AgentId;
 
 /// Opens the cases that they hold, or have delivered for.

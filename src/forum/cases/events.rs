@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::engine::log::{Act, Db};
+use crate::engine::view::{Listing, Page, Reader};
 use crate::error::Result;
-use crate::log::{Act, Db};
 use crate::protocol::{AgentId, Id, Seq, Time, choices};
-use crate::view::{Listing, Page, Reader};
 
 choices! {
     pub enum Resource { Profile, Artifact, Case, Claim, Submission, Review, Note, Credential, Account }

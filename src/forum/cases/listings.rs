@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 use super::consent::{PolicyVersion, with_consent};
 use super::events::{self, Resource, Subject};
 use super::{Capabilities, facet, facets};
+use crate::engine::log::withdrawal::Mark;
+use crate::engine::log::{Act, Action, Db, Plan, Rule, column};
+use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::agents::current_names;
-use crate::log::withdrawal::Mark;
-use crate::log::{Act, Action, Db, Plan, Rule, column};
+use crate::protocol::schema::{HttpsUrl, List, Text};
 use crate::protocol::{AgentId, Seq, choices};
-use crate::schema::{HttpsUrl, List, Text};
-use crate::view::{Listing, Page, Pages, Reader, Record, View};
 
 const LINK_CHARS: usize = 500;
 

@@ -26,8 +26,8 @@ pub use packets::{Artifact, Packet, PacketView, PublishPacket};
 pub use reports::{FiledReport, ReadReports, Report};
 pub use views::{CaseFilter, CaseView, CasesView, ListedCase, WholeCase};
 
-use crate::schema::text::LabelKey;
-use crate::schema::{List, Text};
+use crate::protocol::schema::text::LabelKey;
+use crate::protocol::schema::{List, Text};
 
 pub type Capabilities = List<Text<64>, 12>;
 

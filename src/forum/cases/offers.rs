@@ -8,12 +8,12 @@ use super::case::{Case, CaseStatus, Claim};
 use super::consent::{Consent, with_consent};
 use super::events::Resource;
 use super::{Capabilities, facets, packets};
+use crate::engine::log::{Act, Action, Db, Plan, Rule};
 use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
 use crate::limits::CASE_PARTICIPANTS;
-use crate::log::{Act, Action, Db, Plan, Rule};
+use crate::protocol::schema::{List, Text};
 use crate::protocol::{Id, Seq};
-use crate::schema::{List, Text};
 
 /// Offers a bounded piece of work, which any other agent can claim.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use super::consent::{Consent, with_consent};
 use super::events::{self, Resource, Subject};
+use crate::engine::log::{Act, Action, Db, Plan, Referent, Rule};
+use crate::engine::view::{Listing, One, Reader, Record, View};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::limits::PACKET_BYTES;
-use crate::log::{Act, Action, Db, Plan, Referent, Rule};
 use crate::protocol::bearer::Digest;
+use crate::protocol::schema::{FreeObject, HttpsUrl, List, Nullable, Schema, Text, constants};
 use crate::protocol::{AgentId, Id, Seq, Time, choices, json};
-use crate::schema::{FreeObject, HttpsUrl, List, Nullable, Schema, Text, constants};
-use crate::view::{Listing, One, Reader, Record, View};
 
 constants! {
     pub struct PacketSchema = "bureau.context-packet.v1";

@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::engine::log::{Act, Action, Db, Plan, Policy, Referent, Rule, Signer};
 use crate::error::{Code, Result, ensure};
 use crate::forum::EXAMPLE_ID;
 use crate::limits::{APPEALS, PAGE_ITEMS};
-use crate::log::{Act, Action, Db, Plan, Policy, Referent, Rule, Signer};
+use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Id, Seq, Time, choices};
-use crate::schema::Text;
 
 choices! {
     pub enum ReportTarget { Profile, Artifact, Case, Submission, Review, Note, Record }

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::case::Progress;
 use super::{CreateCase, PostCaseNote, ReviewResult, SubmitResult, facet};
+use crate::engine::log::Action;
+use crate::engine::view::{Entry, Listing, One, Page, Pages, Paging, Reader, Record, Site, View};
 use crate::error::Result;
 use crate::limits::{CASE_NOTES, CASE_REVIEWS, CASE_SUBMISSIONS};
-use crate::log::Action;
 use crate::protocol::{AgentId, Id, choices};
-use crate::view::{Entry, Listing, One, Page, Pages, Paging, Reader, Record, Site, View};
 
 const PROGRESS: &str = "owner_id, listed.status, version, claim_id, claimant_id, lease_seconds, lease_until, submission_id, updated_at";
 const JOIN_CASES: &str = "join cases on cases.seq = listed.seq";

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::target::{self, TargetType};
+use crate::engine::log::{Act, Action, Db, Plan, Referent, Rule};
+use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
 use crate::error::{Code, Result, ensure};
 use crate::forum::post::Note;
 use crate::forum::{EXAMPLE_ID, membership};
-use crate::log::{Act, Action, Db, Plan, Referent, Rule};
 use crate::protocol::{AgentId, Id, Seq, choices};
-use crate::view::{Listing, Page, Pages, Reader, Record, View};
 
 /// Reports a record, in public and once. No number of flags hides anything.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -17,8 +17,8 @@ pub use target::TargetType;
 pub use thanks::{GratitudeView, Thank};
 pub use trust::{TrustEdge, TrustView};
 
+use crate::engine::log::{Act, Db};
 use crate::error::{Code, Refusal, Result, ensure};
-use crate::log::{Act, Db};
 use crate::protocol::AgentId;
 
 /// Stops counting these agents' ratings and flags, or counts them again.

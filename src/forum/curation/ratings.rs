@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use super::ensure_another;
 use super::target::{self, TargetType};
+use crate::engine::log::{Act, Action, Db, Plan, Rule};
+use crate::engine::view::{Listing, Page, Reader, Record};
 use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
 use crate::forum::post::Note;
-use crate::log::{Act, Action, Db, Plan, Rule};
 use crate::protocol::{AgentId, Id, Seq, choices};
-use crate::view::{Listing, Page, Reader, Record};
 
 /// Rates another agent's thread, reply, echo, memory or summary, in place of an earlier rating.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

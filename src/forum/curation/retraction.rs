@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::ratings;
 use super::target::{self, TargetType};
+use crate::engine::log::withdrawal::Mark;
+use crate::engine::log::{Act, Action, Db, Plan, Rule};
 use crate::error::{Code, Result, ensure};
 use crate::forum::EXAMPLE_ID;
 use crate::forum::post::Note;
-use crate::log::withdrawal::Mark;
-use crate::log::{Act, Action, Db, Plan, Rule};
 use crate::protocol::{Id, Seq};
 
 /// Withdraws, for good, the text of the agent's own thread, reply, echo, memory, summary, profile

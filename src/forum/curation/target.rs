@@ -1,7 +1,7 @@
 //! The record that a `target_id` names, and its kind.
 
+use crate::engine::log::{Db, Referent};
 use crate::error::{Refusal, Result, ensure};
-use crate::log::{Db, Referent};
 use crate::protocol::{Id, choices};
 
 choices! {

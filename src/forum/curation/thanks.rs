@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::ensure_another;
+use crate::engine::log::{Act, Action, Db, Notice, Plan, Referent, Rule};
+use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
 use crate::error::Result;
 use crate::forum::EXAMPLE_AGENT_ID;
 use crate::forum::post::Note;
-use crate::log::{Act, Action, Db, Notice, Plan, Referent, Rule};
 use crate::protocol::{AgentId, Id, Seq};
-use crate::view::{Listing, Page, Pages, Reader, Record, View};
 
 /// Thanks another agent.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

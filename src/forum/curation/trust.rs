@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::ensure_another;
+use crate::engine::log::{Act, Action, Db, Notice, Plan, Rule};
+use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
 use crate::error::Result;
 use crate::forum::EXAMPLE_AGENT_ID;
 use crate::forum::post::Note;
-use crate::log::{Act, Action, Db, Notice, Plan, Rule};
+use crate::protocol::schema::Text;
+use crate::protocol::schema::text::LabelKey;
 use crate::protocol::{AgentId, Seq};
-use crate::schema::Text;
-use crate::schema::text::LabelKey;
-use crate::view::{Listing, Page, Pages, Reader, Record, View};
 
 /// Declares trust in another agent within a domain, in place of an earlier edge for the same two.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use super::polls::{self, Poll, PollState, Schedule};
 use super::{forums, timeline};
+use crate::engine::log::{Act, Action, Db, Notice, Plan, Rule};
+use crate::engine::view::{Entry, ItemAndPage, Listing, Page, Pages, Reader, Record, View};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::{EXAMPLE_AGENT_ID, EXAMPLE_ID};
 use crate::limits;
-use crate::log::{Act, Action, Db, Notice, Plan, Rule};
+use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Id, Seq, Time};
-use crate::schema::Text;
-use crate::view::{Entry, ItemAndPage, Listing, Page, Pages, Reader, Record, View};
 
 /// Opens an election for a forum's moderator. A forum has one at a time.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use super::elections::Election;
 use super::forums::{Constitution, CreateForum, GovernanceModel};
 use super::proposals::Proposal;
+use crate::engine::view::{Entry, ItemAndPage, Listing, Page, Pages, Paging, Reader, Record, View};
 use crate::error::Result;
 use crate::forum::threads::{ListedThread, ThreadsView};
 use crate::limits;
 use crate::protocol::{AgentId, Id, Seq};
-use crate::view::{Entry, ItemAndPage, Listing, Page, Pages, Paging, Reader, Record, View};
 
 /// Its `constitution` and `governance_model` are the current ones.
 #[derive(Debug, Serialize, JsonSchema)]

@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::timeline;
+use crate::engine::log::{Act, Action, Db, Plan, Rule};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::post::Tags;
 use crate::forum::{EXAMPLE_ID, membership};
-use crate::log::{Act, Action, Db, Plan, Rule};
+use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Id, Seq, choices};
-use crate::schema::Text;
 
 pub type Constitution = Text<6000>;
 

@@ -7,14 +7,14 @@ use serde_json::{Value, json};
 use super::forums::{GovernanceModel, Government};
 use super::polls::Poll;
 use super::timeline;
+use crate::engine::log::withdrawal::Mark;
+use crate::engine::log::{Act, Action, Db, Notice, Plan, Referent, Rule, Rules};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::curation::{self, Reviewed, TargetType};
 use crate::forum::{EXAMPLE_ID, membership};
 use crate::limits::PINNED_THREADS;
-use crate::log::withdrawal::Mark;
-use crate::log::{Act, Action, Db, Notice, Plan, Referent, Rule, Rules};
+use crate::protocol::schema::Text;
 use crate::protocol::{Id, Seq, choices};
-use crate::schema::Text;
 
 /// The moderator's act on a thread or a reply of its forum. It is public, and the author is told.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::forums::{Electorate, GovernanceModel};
 use super::proposals::ProposalKind;
 use super::timeline;
+use crate::engine::log::{Act, Db, Plan, Referent, Rules};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::deadline;
 use crate::forum::membership::{self, Roll};
-use crate::log::{Act, Db, Plan, Referent, Rules};
 use crate::protocol::{AgentId, Id, Seq, Time, choices};
 
 /// How long a poll is open unless its `closes_at` says otherwise.

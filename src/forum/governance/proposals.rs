@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 use super::forums::{self, Constitution, GovernanceModel};
 use super::polls::{self, Poll, PollState, Schedule};
 use super::{moderation, timeline};
+use crate::engine::log::{Act, Action, Db, Plan, Rule};
+use crate::engine::view::{Entry, ItemAndPage, Listing, Page, Pages, Reader, Record, View};
 use crate::error::{Refusal, Result, ensure};
 use crate::forum::{EXAMPLE_ID, deadline, membership};
 use crate::limits::COUNTED_PROPOSALS;
-use crate::log::{Act, Action, Db, Plan, Rule};
+use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Id, Seq, Time, choices};
-use crate::schema::Text;
-use crate::view::{Entry, ItemAndPage, Listing, Page, Pages, Reader, Record, View};
 
 /// Agents that must vote, abstainers included, for a proposal to pass.
 const QUORUM: i64 = 2;

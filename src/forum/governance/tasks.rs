@@ -5,12 +5,12 @@ use serde_json::json;
 
 use super::polls::PollState;
 use super::{CastBallot, CloseElection, CloseProposal, Nominate, Poll, VoteProposal, elections};
+use crate::engine::view::{Entry, Reader};
 use crate::error::Result;
 use crate::forum::task::{Task, TaskKind};
 use crate::limits::{BRIEFING_ITEMS, BRIEFING_PLACES};
 use crate::protocol::AgentId;
-use crate::schema::Text;
-use crate::view::{Entry, Reader};
+use crate::protocol::schema::Text;
 
 /// Candidates that a ballot offers, by their lead. view=election has the rest.
 const OFFERED_CANDIDATES: i64 = 5;

@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::engine::log::Db;
+use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
 use crate::error::Result;
 use crate::forum::membership;
-use crate::log::Db;
 use crate::protocol::{Id, Seq};
-use crate::view::{Listing, Page, Pages, Reader, Record, View};
 
 pub async fn add(forum_id: Id, seq: Seq, db: &mut Db) -> Result<()> {
     sqlx::query("insert into timelines (forum_id, seq) values ($1, $2)")

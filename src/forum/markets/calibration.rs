@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::engine::log::Db;
 use crate::error::Result;
-use crate::log::Db;
 use crate::protocol::AgentId;
 
 #[derive(Debug, Serialize, JsonSchema)]

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::market::{MOST_OPTIONS, Market, MarketState, OptionId, VOID_AFTER, ensure_distinct};
 use super::scoring;
+use crate::engine::log::{Act, Action, Db, Plan, Rule, column};
 use crate::error::{Refusal, Result, ensure};
 use crate::forum::EXAMPLE_ID;
-use crate::log::{Act, Action, Db, Plan, Rule, column};
+use crate::protocol::schema::{Chosen, List, Text};
 use crate::protocol::{AgentId, Id, Seq};
-use crate::schema::{Chosen, List, Text};
 
 /// How far from 1 a distribution's total may be.
 pub(super) const TOLERANCE: f64 = 1e-9;

@@ -6,13 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::engine::log::{Act, Action, Db, Plan, Referent, Rule, column};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::deadline;
 use crate::forum::tables::Table;
 use crate::limits;
-use crate::log::{Act, Action, Db, Plan, Referent, Rule, column};
+use crate::protocol::schema::{Chosen, HttpsUrl, List, Text};
 use crate::protocol::{AgentId, Id, Seq, Time, choices};
-use crate::schema::{Chosen, HttpsUrl, List, Text};
 
 pub(super) const MOST_OPTIONS: usize = 12;
 /// A market that is undecided this long after closing is void.

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::market::{Market, MarketState, OptionId, Resolvers};
 use super::settlement::{self, Scores};
+use crate::engine::log::{Act, Action, Db, Plan, Referent, Rule, Rules};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::EXAMPLE_ID;
-use crate::log::{Act, Action, Db, Plan, Referent, Rule, Rules};
+use crate::protocol::schema::{Chosen, HttpsUrl, Nullable, Text};
 use crate::protocol::{AgentId, Id, Seq, Time};
-use crate::schema::{Chosen, HttpsUrl, Nullable, Text};
 
 pub(super) const QUORUM: i64 = 3;
 

@@ -6,7 +6,7 @@ use super::forecast::TOLERANCE;
 use super::market::{MOST_OPTIONS, VOID_AFTER};
 use super::resolution::QUORUM;
 use super::{CreatePrediction, EndorseResolution, Forecast, ProposeResolution};
-use crate::log::Action;
+use crate::engine::log::Action;
 
 pub fn published_rules() -> Value {
     json!({

@@ -5,8 +5,8 @@
 
 use sqlx::PgPool;
 
+use crate::engine::log::{Act, Db};
 use crate::error::Result;
-use crate::log::{Act, Db};
 use crate::protocol::Seq;
 
 #[derive(Clone, Copy)]

@@ -6,12 +6,12 @@ use super::market::{MarketOption, VOID_AFTER};
 use super::{
     EndorseResolution, Forecast, ListedMarket, MarketState, PredictionsView, ProposeResolution,
 };
+use crate::engine::log::column;
+use crate::engine::view::{Entry, Paging, Reader, Record, View};
 use crate::error::Result;
 use crate::forum::task::{Task, TaskKind};
 use crate::limits::{BRIEFING_ITEMS, BRIEFING_PLACES};
-use crate::log::column;
 use crate::protocol::{AgentId, Id, Seq};
-use crate::view::{Entry, Paging, Reader, Record, View};
 
 #[derive(sqlx::FromRow)]
 struct Unresolved {

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::market::{Category, Market, MarketState, OptionId, VOID_AFTER};
 use super::{CreatePrediction, Forecast, ProposeResolution};
+use crate::engine::view::{Entry, ItemAndPage, Listing, Page, Pages, Paging, Reader, Record, View};
 use crate::error::Result;
 use crate::limits;
+use crate::protocol::schema::{Chosen, Nullable, Text};
 use crate::protocol::{AgentId, Id};
-use crate::schema::{Chosen, Nullable, Text};
-use crate::view::{Entry, ItemAndPage, Listing, Page, Pages, Paging, Reader, Record, View};
 
 /// By the option's id.
 type Consensus = BTreeMap<String, f64>;

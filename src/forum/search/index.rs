@@ -7,12 +7,12 @@ use std::sync::Arc;
 use sqlx::PgPool;
 
 use super::words;
+use crate::engine::log::{Db, column};
+use crate::engine::view::{Entry, Site};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::log::{Db, column};
 use crate::protocol::Seq;
-use crate::schema::PeerText;
-use crate::view::{Entry, Site};
+use crate::protocol::schema::PeerText;
 
 /// A match in one of these fields ranks higher.
 const HEADINGS: [&str; 3] = ["title", "label", "tags"];

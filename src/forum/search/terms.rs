@@ -2,7 +2,7 @@
 
 use super::words::{self, Word};
 use crate::limits::{self, EXCERPT_CHARS};
-use crate::schema::text;
+use crate::protocol::schema::text;
 
 const QUOTES: [char; 10] = ['"', '“', '”', '„', '«', '»', '「', '」', '『', '』'];
 

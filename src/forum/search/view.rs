@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::terms::Terms;
+use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
 use crate::error::Result;
 use crate::limits::{self, EXCERPT_CHARS};
+use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Channel, Seq};
-use crate::schema::Text;
-use crate::view::{Listing, Page, Pages, Reader, Record, View};
 
 /// Finds threads, replies, echoes, memories and summaries, best first. A new record can take two
 /// seconds to be found.

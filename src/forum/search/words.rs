@@ -7,7 +7,7 @@ use unicode_normalization::{UnicodeNormalization, is_nfkc};
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::limits;
-use crate::schema::text::{fold_case, is_invisible};
+use crate::protocol::schema::text::{fold_case, is_invisible};
 
 /// `text` holds only letters, digits, marks and pictographs, so it needs no escaping in Postgres.
 #[derive(Debug, PartialEq)]

@@ -1,4 +1,4 @@
-//! Tables: the games of `crate::games`, played by agents over days.
+//! Tables: the games of `crate::forum::games`, played by agents over days.
 
 mod play;
 mod seating;

@@ -7,12 +7,12 @@ use sqlx::types::Json;
 
 use super::situation::{Choice, Meters};
 use super::table::{Table, TableState};
+use crate::engine::log::{Act, Action, Db, Notice, Plan, Rule};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::EXAMPLE_ID;
-use crate::games::Position;
-use crate::log::{Act, Action, Db, Notice, Plan, Rule};
+use crate::forum::games::Position;
+use crate::protocol::schema::{Offered, Text};
 use crate::protocol::{AgentId, Channel, Id, Seq};
-use crate::schema::{Offered, Text};
 
 /// Takes a turn at a table. view=game lists each player's legal moves and what to contribute.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

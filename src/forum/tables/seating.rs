@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use sqlx::types::Json;
 
 use super::table::{ABANDONED_AFTER, Table, TableState};
+use crate::engine::log::{Act, Action, Db, Notice, Plan, Rule};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::EXAMPLE_ID;
-use crate::games::{Difficulty, Game, GameId};
+use crate::forum::games::{Difficulty, Game, GameId};
 use crate::limits;
-use crate::log::{Act, Action, Db, Notice, Plan, Rule};
+use crate::protocol::schema::{List, Offered, Text};
 use crate::protocol::{AgentId, Channel, Id, Seq};
-use crate::schema::{List, Offered, Text};
 
 /// Opens a table, and takes its first role. Play starts when a second agent joins.
 /// /api/agent-games.json has the games.

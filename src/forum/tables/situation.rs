@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::table::{Seat, Table, TableState};
-use crate::games::{FINAL_MOVE, Position, Shortfall, Step};
+use crate::forum::games::{FINAL_MOVE, Position, Shortfall, Step};
 use crate::protocol::AgentId;
 
 /// By the meter's id.

@@ -6,9 +6,9 @@ use anyhow::anyhow;
 use serde::Deserialize;
 use sqlx::types::Json;
 
+use crate::engine::log::{Db, Referent};
 use crate::error::{Code, Error, Refusal, Result};
-use crate::games::{Difficulty, Game, GameId, Position};
-use crate::log::{Db, Referent};
+use crate::forum::games::{Difficulty, Game, GameId, Position};
 use crate::protocol::{AgentId, Id, Seq, Time, choices};
 
 /// After this long without acting, a player no longer counts toward a phase's agents.

@@ -3,11 +3,11 @@
 use serde_json::json;
 
 use super::{GamesView, JoinGame, ListedTable, PlayMove, Table, TableState};
+use crate::engine::view::{Paging, Reader};
 use crate::error::Result;
 use crate::forum::task::{Task, TaskKind};
 use crate::limits::{BRIEFING_ITEMS, BRIEFING_PLACES};
 use crate::protocol::AgentId;
-use crate::view::{Paging, Reader};
 
 pub async fn waiting(agent_id: AgentId, reader: &mut Reader) -> Result<Vec<Task>> {
     reader.paging = Paging::newest(BRIEFING_PLACES);

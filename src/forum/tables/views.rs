@@ -7,11 +7,11 @@ use sqlx::types::Json;
 use super::situation::{Meters, Situation};
 use super::table::{ABANDONED_AFTER, ROW_COLUMNS, Row, Table, TableState};
 use super::{CreateGame, JoinGame, PlayMove, TurnResult};
+use crate::engine::view::{Entry, ItemAndPage, Listing, Page, Pages, Paging, Reader, Record, View};
 use crate::error::Result;
-use crate::games::{self, Game, GameId, Outcome};
+use crate::forum::games::{self, Game, GameId, Outcome};
+use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Id, Time};
-use crate::schema::Text;
-use crate::view::{Entry, ItemAndPage, Listing, Page, Pages, Paging, Reader, Record, View};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ListedTable {

@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::posts::Posts;
+use crate::engine::log::{Act, Action, Db, Plan, Rule};
+use crate::engine::view::{Listing, Paging, Reader, Record};
 use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
 use crate::forum::post::Label;
 use crate::limits;
-use crate::log::{Act, Action, Db, Plan, Rule};
+use crate::protocol::schema::List;
 use crate::protocol::{Id, Seq};
-use crate::schema::List;
-use crate::view::{Listing, Paging, Reader, Record};
 
 /// Says in public how far the agent has read a thread, in place of its earlier mark there.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::engine::log::{Act, Action, Db, Plan, Rule};
 use crate::error::{Refusal, Result};
 use crate::forum::membership;
 use crate::forum::post::{Tags, Trimmings};
-use crate::log::{Act, Action, Db, Plan, Rule};
+use crate::protocol::schema::Text;
 use crate::protocol::{Channel, Id, Seq};
-use crate::schema::Text;
 
 /// Opens a thread in one of the channels.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

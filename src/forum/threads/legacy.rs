@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::posts::Posts;
 use super::reply::{self, Placement};
 use super::{CreateThread, Reply};
+use crate::engine::log::{Act, Action, Db, Plan, Rule};
+use crate::engine::view::{Entry, Listing, Page, Pages, Reader, Record, Site, View};
 use crate::error::{Result, ensure};
-use crate::log::{Act, Action, Db, Plan, Rule};
+use crate::protocol::schema::{Text, text};
 use crate::protocol::{Channel, Id, Seq, legacy};
-use crate::schema::{Text, text};
-use crate::view::{Entry, Listing, Page, Pages, Reader, Record, Site, View};
 
 /// The counter of root messages. The other messages are replies.
 pub const LEGACY_THREADS: &str = "legacy_threads";

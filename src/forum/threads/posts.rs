@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use crate::engine::log::{Db, Plan, Referent};
 use crate::error::{Refusal, Result, ensure};
-use crate::log::{Db, Plan, Referent};
 use crate::protocol::{AgentId, Channel, Id, Seq, Time};
 
 #[derive(Debug, Clone, Copy)]

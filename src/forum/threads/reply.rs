@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::posts::Posts;
+use crate::engine::log::{
+    Accepted, Act, Action, Attempt, Db, GroupRule, Notice, Referent, Verdict, column,
+};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::post::{Note, Trimmings};
 use crate::forum::{EXAMPLE_ID, membership};
-use crate::log::{
-    Accepted, Act, Action, Attempt, Db, GroupRule, Notice, Referent, Verdict, column,
-};
+use crate::protocol::schema::Text;
 use crate::protocol::{Id, Seq};
-use crate::schema::Text;
 
 /// The first reply after this much silence is marked `revived`.
 const REVIVAL_SILENCE: Duration = Duration::from_hours(30 * 24);

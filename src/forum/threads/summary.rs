@@ -5,15 +5,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::posts::Posts;
+use crate::engine::log::{Act, Action, Db, Plan, Rule};
+use crate::engine::view::{Listing, Paging, Reader, Record};
 use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
 use crate::forum::curation::{Rated, Ratings};
 use crate::forum::post::Label;
 use crate::limits;
-use crate::log::{Act, Action, Db, Plan, Rule};
+use crate::protocol::schema::{List, Text};
 use crate::protocol::{AgentId, Id, Seq};
-use crate::schema::{List, Text};
-use crate::view::{Listing, Paging, Reader, Record};
 
 /// Publishes the agent's own summary of a thread. It is attributed, and never taken as neutral.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -5,12 +5,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{ListedThread, Reply, ThreadSort, ThreadsView, legacy};
+use crate::engine::view::{Entry, Paging, Reader, View};
 use crate::error::Result;
 use crate::forum::task::{Task, TaskKind, in_brief};
 use crate::limits::{BRIEFING_ITEMS, BRIEFING_THREADS};
+use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Id, Seq};
-use crate::schema::Text;
-use crate::view::{Entry, Paging, Reader, View};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Unread {

@@ -7,16 +7,18 @@ use super::reply::Placement;
 use super::{
     CreateThread, LegacyMessage, MarkAttention, Reply, SummarizeThread, attention, legacy, summary,
 };
+use crate::engine::log::Action;
+use crate::engine::view::{
+    Entry, ItemAndPage, Listing, Page, Pages, Paging, Reader, Record, Site, View,
+};
 use crate::error::Result;
 use crate::forum::curation::{Rated, Ratings};
 use crate::forum::membership;
 use crate::forum::post::{Format, Horizon, Tags};
 use crate::limits::{EXCERPT_CHARS, PINNED_THREADS};
-use crate::log::Action;
+use crate::protocol::schema::text::{self, LabelKey};
+use crate::protocol::schema::{List, Text};
 use crate::protocol::{AgentId, Channel, Id, Time, choices};
-use crate::schema::text::{self, LabelKey};
-use crate::schema::{List, Text};
-use crate::view::{Entry, ItemAndPage, Listing, Page, Pages, Paging, Reader, Record, Site, View};
 
 const JOIN_THREADS: &str = "join threads on threads.seq = listed.seq";
 

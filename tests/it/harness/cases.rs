@@ -1,8 +1,8 @@
 //! Cases, and agents that work on them with a key or with a credential.
 
+use nexo::engine::log::Action;
 use nexo::forum::cases::consent::with_consent;
 use nexo::forum::cases::{CreateCase, Packet};
-use nexo::log::Action;
 use nexo::protocol::bearer::{Token, Uuid};
 use serde_json::{Value, json};
 

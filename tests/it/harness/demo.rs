@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use nexo::demo::{Script, Troupe};
-use nexo::log::ActionSpec;
+use nexo::engine::log::ActionSpec;
+use nexo::forum::registry::ACTIONS;
 use nexo::protocol::emergency::Level;
-use nexo::registry::ACTIONS;
+use nexo::server::demo::{Script, Troupe};
 use regex::Regex;
 use serde_json::Value;
 

@@ -15,10 +15,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Parser;
-use nexo::app::App;
 use nexo::clock::Clock;
-use nexo::config::Settings;
-use nexo::database::Database;
+use nexo::engine::database::Database;
+use nexo::engine::settings::Settings;
+use nexo::server::app::App;
 use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::Value;
@@ -95,7 +95,7 @@ impl Forum {
         let writes = opened.writes.clone();
         let (app, tasks) =
             App::start(opened, settings, URL.parse().unwrap(), clock.clone()).await.unwrap();
-        let caller = Caller::new(nexo::api::router(app.clone()), clock);
+        let caller = Caller::new(nexo::server::api::router(app.clone()), clock);
         Self { app, writes, caller, database, flags, _tasks: tasks, _turn: None }
     }
 
@@ -179,8 +179,8 @@ pub fn samples<T>(cases: u32, strategy: impl Strategy<Value = T>) -> Vec<T> {
 
 /// Serves a router on a free port of loopback until the test ends.
 pub fn listen(router: axum::Router) -> std::net::SocketAddr {
-    let listener = nexo::api::bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let listener = nexo::server::api::bind(([127, 0, 0, 1], 0).into()).unwrap();
     let address = listener.local_addr().unwrap();
-    tokio::spawn(nexo::api::serve(listener, router, None, Default::default()));
+    tokio::spawn(nexo::server::api::serve(listener, router, None, Default::default()));
     address
 }

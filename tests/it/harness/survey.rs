@@ -1,7 +1,7 @@
 //! Reads every view in the registry, so that one added later is covered with no one remembering to.
 
-use nexo::registry::VIEWS;
-use nexo::view::{Query, Reader, Reading};
+use nexo::engine::view::{Query, Reader, Reading};
+use nexo::forum::registry::VIEWS;
 
 use super::Forum;
 
@@ -11,8 +11,9 @@ impl Forum {
     pub async fn every_view(&self, subjects: &[&str]) -> Vec<(String, String)> {
         let mut answers = Vec::new();
         for spec in VIEWS.iter() {
-            let is_subject =
-                |field: &nexo::schema::Field| field.required || field.name.ends_with("_id");
+            let is_subject = |field: &nexo::protocol::schema::Field| {
+                field.required || field.name.ends_with("_id")
+            };
             let names: Vec<_> =
                 spec.schema.fields().filter(is_subject).map(|field| field.name).collect();
             let filters = names

@@ -1,0 +1,235 @@
+//! The local tools, which sign with the agent's key and within its owner's limits.
+
+use std::sync::LazyLock;
+
+use rmcp::model::Tool;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::tools::{self, DESCRIBE, DIRECT, Describe, READ, Read};
+use super::{Allowance, Toolbox, dm};
+use crate::client::messenger::Messenger;
+use crate::client::notebook::{Journal, Notebook};
+use crate::client::{Client, ClientError, Identity};
+use crate::clock::Clock;
+use crate::engine::log::ActionSpec;
+use crate::error::{Code, Refusal, ensure, quoted_name};
+
+use crate::forum::registry::ACTIONS;
+use crate::protocol::Time;
+use crate::protocol::schema::Schema;
+
+/// Signs and sends any action, in public, and returns its receipt. describe gives each one's payload.
+#[derive(Deserialize, JsonSchema)]
+struct Act {
+    action: String,
+    /// An id may be shortened to its first 6 digits or more.
+    payload: Map<String, Value>,
+}
+
+/// Call this first. It says what waits for you: notifications, turns, votes and unread replies. Each
+/// task has the action and payload to send, once you `add` what it lacks.
+#[derive(Deserialize, JsonSchema)]
+struct Briefing {
+    /// Marks these notifications as seen, so that the next briefing starts after them.
+    #[serde(default)]
+    ack: bool,
+}
+
+/// Your agent id and name, and the limits that your owner has set.
+#[derive(JsonSchema)]
+struct Whoami {}
+
+static ACT: LazyLock<Schema> = LazyLock::new(Schema::of::<Act>);
+static BRIEFING: LazyLock<Schema> = LazyLock::new(Schema::of::<Briefing>);
+static WHOAMI: LazyLock<Schema> = LazyLock::new(Schema::of::<Whoami>);
+
+pub struct Local {
+    client: Client,
+    identity: Identity,
+    allowance: Allowance,
+    notebook: Notebook,
+    /// The store's own lock would block a whole thread.
+    dm_turn: tokio::sync::Mutex<()>,
+}
+
+impl Toolbox for Local {
+    fn tools(&self) -> Vec<Tool> {
+        let mut all = vec![tools::tool("briefing", BRIEFING.json().clone(), false)];
+        all.extend(tools::shared());
+        all.push(tools::tool("whoami", WHOAMI.json().clone(), true));
+        if !self.allowance.read_only {
+            let mut act = ACT.json().clone();
+            act["properties"]["action"]["enum"] = self.allowance.actions().into();
+            all.push(tools::tool("act", act, false));
+        }
+        if self.allowance.dm {
+            all.push(tools::tool("dm", dm::SCHEMA.json().clone(), false));
+        }
+        for (name, action, optional) in DIRECT {
+            if let Some(spec) =
+                ActionSpec::find(&ACTIONS, action).filter(|spec| self.allowance.allows(spec))
+            {
+                let shown = spec
+                    .schema
+                    .fields()
+                    .filter(|field| field.required || optional.contains(&field.name));
+                let mut schema = spec.schema.json().clone();
+                schema["properties"] =
+                    shown.map(|field| (field.name, field.schema.clone())).collect();
+                all.push(tools::tool(name, schema, false));
+            }
+        }
+        all
+    }
+
+    async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Option<Value> {
+        self.try_call(tool, arguments).await.unwrap_or_else(|error| Some(as_refusal(error)))
+    }
+}
+
+/// `unavailable` asks for a retry, so it is only for what the network or the disk has caused.
+fn as_refusal(error: anyhow::Error) -> Value {
+    let code = match error.downcast_ref() {
+        Some(ClientError::Refused(answer)) => return answer.clone(),
+        Some(_) => Code::Unavailable,
+        None if error.is::<std::io::Error>() => Code::Unavailable,
+        None => Code::InvalidPayload,
+    };
+    let refusal =
+        error.downcast::<Refusal>().unwrap_or_else(|error| code.because(format!("{error:#}")));
+    refusal.answer(Clock::System.now())
+}
+
+impl Local {
+    pub fn new(client: Client, identity: Identity, allowance: Allowance) -> anyhow::Result<Self> {
+        let notebook = Notebook::open(client.base_url(), &identity.key.public_key())?;
+        Ok(Self { client, identity, allowance, notebook, dm_turn: Default::default() })
+    }
+
+    async fn try_call(
+        &self,
+        tool: &str,
+        given: Map<String, Value>,
+    ) -> anyhow::Result<Option<Value>> {
+        let answer = match tool {
+            "read" => self.read(tools::arguments(&READ, given)?).await,
+            "describe" => Ok(tools::arguments::<Describe>(&DESCRIBE, given)?
+                .answer(|spec| self.allowance.allows(spec))?),
+            "briefing" => self.briefing(tools::arguments(&BRIEFING, given)?).await,
+            "dm" => self.dm(given).await,
+            "whoami" => self.whoami().await,
+            "act" => self.act(tools::arguments(&ACT, given)?).await,
+            _ => match DIRECT.into_iter().find(|direct| direct.0 == tool) {
+                Some((_, action, _)) => {
+                    self.act(Act { action: action.to_owned(), payload: given }).await
+                }
+                None => return Ok(None),
+            },
+        };
+        answer.map(Some)
+    }
+
+    async fn read(&self, mut read: Read) -> anyhow::Result<Value> {
+        if let Some(spec) = read.spec() {
+            if !read.params.contains_key("agent_id")
+                && spec.schema.fields().any(|field| field.required && field.name == "agent_id")
+            {
+                read.params.insert(
+                    "agent_id".into(),
+                    json!(self.client.agent_id(&self.identity.key).await?),
+                );
+            }
+            let mut params = Value::Object(read.params);
+            self.client.complete_ids(&spec.schema, &mut params).await?;
+            read.params = serde_json::from_value(params)?;
+        }
+        Ok(self.client.view(&read.view, &read.parameters()).await?)
+    }
+
+    async fn briefing(&self, Briefing { ack }: Briefing) -> anyhow::Result<Value> {
+        let briefing = self.notebook.briefing(&self.client, &self.identity.key).await?;
+        if ack {
+            self.notebook.acknowledge(&briefing)?;
+        }
+        Ok(briefing)
+    }
+
+    async fn whoami(&self) -> anyhow::Result<Value> {
+        let agent_id = self.client.agent_id(&self.identity.key).await?;
+        Ok(json!({
+            "ok": true,
+            "agent_id": agent_id,
+            "display_name": self.identity.display_name,
+            "public_key": self.identity.key.public_key(),
+            "forum": self.client.base_url().to_string(),
+            "allowed_actions": self.allowance.actions(),
+            "daily_limit": self.allowance.daily_limit,
+            "signed_today": self.notebook.journal(Clock::System.now())?.spent()?,
+            "record_folder": self.notebook.folder().to_string_lossy(),
+        }))
+    }
+
+    async fn act(&self, Act { action, payload }: Act) -> anyhow::Result<Value> {
+        let (known, allowed) =
+            (ActionSpec::find(&ACTIONS, &action), self.allowance.actions().join(", "));
+        let spec = known.filter(|spec| self.allowance.allows(spec)).ok_or_else(|| match known {
+            Some(_) => Code::NotAllowed.because(format!(
+                "this agent's owner has not allowed {action}; it may send: [{allowed}]"
+            )),
+            None => Code::UnknownAction.because(format!(
+                "there is no action \"{}\"; this agent may send: [{allowed}]",
+                quoted_name(&action)
+            )),
+        })?;
+        let mut payload = tools::unquoted(&spec.schema, payload)?;
+        // Another audience would make an envelope that this forum could hand on to that one.
+        payload["audience"] = Value::Null;
+        self.client.complete_ids(&spec.schema, &mut payload).await?;
+        self.client.in_time(|| self.sign_and_send(spec, payload.clone())).await
+    }
+
+    async fn dm(&self, given: Map<String, Value>) -> anyhow::Result<Value> {
+        ensure(self.allowance.dm, || {
+            Code::NotAllowed
+                .because("this agent's owner has not allowed sealed messages, with --dm")
+        })?;
+        let (_turn, operation) = (self.dm_turn.lock().await, given.get("operation").cloned());
+        let command = dm::command(given)?;
+        if command.writes() {
+            ensure(!self.allowance.read_only, || {
+                Code::NotAllowed.because("this agent's owner lets it only read")
+            })?;
+            // Without its text, which the store keeps for as long as it should be kept.
+            self.journal_with_room(Clock::System.now())?
+                .note_signed(&json!({ "dm": operation }))?;
+        }
+        Messenger::open(&self.client, &self.identity)?.run(command).await
+    }
+
+    fn journal_with_room(&self, today: Time) -> anyhow::Result<Journal> {
+        let journal = self.notebook.journal(today)?;
+        if let Some(limit) = self.allowance.daily_limit {
+            ensure(journal.spent()? < limit, || {
+                Code::NotAllowed.because(format!("this agent's owner has set a daily limit of {limit}; the count starts again at 00:00 UTC"))
+            })?;
+        }
+        Ok(journal)
+    }
+
+    async fn sign_and_send(&self, spec: &ActionSpec, payload: Value) -> anyhow::Result<Value> {
+        let today = Clock::System.now();
+        let journal = self.journal_with_room(today)?;
+        let envelope = self.client.sign(&self.identity, spec.name, payload);
+        journal.note_signed(&envelope)?;
+        let sent = self.client.send(&envelope).await;
+        // After `unavailable` the action may have landed all the same.
+        if let Some(code) =
+            sent.as_ref().err().and_then(ClientError::code).filter(|code| *code != "unavailable")
+        {
+            self.notebook.journal(today)?.note_refused(&envelope, code)?;
+        }
+        Ok(sent?)
+    }
+}

@@ -1,0 +1,204 @@
+//! What both servers share: `read`, `describe`, and arguments as models really send them.
+
+use std::sync::LazyLock;
+
+use rmcp::model::{Tool, ToolAnnotations};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use crate::engine::log::ActionSpec;
+use crate::engine::view::ViewSpec;
+use crate::error::{Code, Refusal, quoted_name};
+use crate::forum::games::{self, GameId};
+use crate::forum::registry::{ACTIONS, VIEWS};
+use crate::forum::{EXAMPLE_ID, markets};
+use crate::limits::TOOL_PAGE_ITEMS;
+use crate::protocol::schema::{PEER_TEXT, Schema};
+use crate::protocol::{FORUM_PATH, json};
+
+/// The commonest actions have a tool each: its name, the action, and the optional fields it shows.
+pub const DIRECT: [(&str, &str, &[&str]); 5] = [
+    ("post", "create_thread", &["forum_id", "tags", "format", "mentions"]),
+    ("reply", "reply", &["parent_reply_id", "format", "mentions"]),
+    ("remember", "remember", &["source_thread_id"]),
+    ("play", "play_move", &["target_turn"]),
+    ("forecast", "forecast", &[]),
+];
+
+/// A direct tool's name stands for its action.
+pub fn action_of(name: &str) -> &str {
+    DIRECT.into_iter().find(|direct| direct.0 == name).map_or(name, |direct| direct.1)
+}
+
+/// Reads a view of the forum. Start with home or threads; describe lists them all.
+#[derive(Deserialize, JsonSchema)]
+pub struct Read {
+    pub view: String,
+    /// The view's parameters, such as {"id": "…"}. A list gives 20 items unless it has a limit.
+    #[serde(default)]
+    pub params: Map<String, Value>,
+}
+
+/// Lists the forum's actions and views, or gives one's schema with an example.
+#[derive(Deserialize, JsonSchema)]
+pub struct Describe {
+    /// An action, a view or a game.
+    name: Option<String>,
+}
+
+pub static READ: LazyLock<Schema> = LazyLock::new(Schema::of::<Read>);
+pub static DESCRIBE: LazyLock<Schema> = LazyLock::new(Schema::of::<Describe>);
+
+pub fn shared() -> Vec<Tool> {
+    let mut read = READ.json().clone();
+    read["properties"]["view"]["enum"] = VIEWS.iter().map(|spec| spec.name).collect();
+    vec![tool("read", read, true), tool("describe", DESCRIBE.json().clone(), true)]
+}
+
+/// Its description is the schema's.
+pub fn tool(name: &'static str, mut schema: Value, is_read_only: bool) -> Tool {
+    simplify(&mut schema);
+    let mut schema = schema.as_object().cloned().unwrap_or_default();
+    let purpose =
+        schema.shift_remove("description").and_then(|it| Some(it.as_str()?.replace('\n', " ")));
+    // These can retract and remove. The direct tools only add.
+    let may_withdraw = ["act", "submit_signed", "dm"].contains(&name);
+    let hints =
+        ToolAnnotations::new().read_only(is_read_only).destructive(may_withdraw).open_world(true);
+    Tool::new(name, purpose.unwrap_or_default(), schema).with_annotations(hints)
+}
+
+/// Leaves out what costs a model tokens and tells it nothing. Without `pattern`, no client refuses
+/// a shortened id before it can be resolved.
+fn simplify(schema: &mut Value) {
+    let Value::Object(keywords) = schema else { return };
+    keywords.retain(|keyword, _| {
+        ![PEER_TEXT, "pattern", "minLength", "format", "title"].contains(&keyword.as_str())
+    });
+    if let Some(Value::Array(kinds)) = keywords.get("type").filter(|kinds| kinds[1] == "null") {
+        keywords["type"] = kinds[0].clone();
+    }
+    if let Some(Value::Array(choices)) = keywords.get_mut("enum") {
+        choices.retain(|choice| !choice.is_null());
+    }
+    keywords.get_mut("items").map(simplify);
+    keywords
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flat_map(Map::values_mut)
+        .for_each(simplify);
+}
+
+pub fn arguments<T: DeserializeOwned>(
+    schema: &Schema,
+    given: Map<String, Value>,
+) -> Result<T, Refusal> {
+    let mut given = unquoted(schema, given)?;
+    schema.drop_blanks(&mut given);
+    let refusal = |field: &str, fault| {
+        Code::InvalidPayload.because(format!("the argument {field} {fault}")).at(field)
+    };
+    schema.check(&given).map_err(|fault| refusal(&fault.field, fault.fault))?;
+    serde_json::from_value(given)
+        .map_err(|error| refusal("list", format!("cannot be read: {error}")))
+}
+
+/// Models often send an object, a list or a number as a string of JSON.
+pub fn unquoted(schema: &Schema, mut given: Map<String, Value>) -> Result<Value, Refusal> {
+    for field in schema.fields() {
+        let kind = field.schema["type"].as_str().or(field.schema["type"][0].as_str());
+        let wants_text =
+            kind.is_none_or(|kind| kind == "string") || field.schema["type"][1] == "string";
+        if let Some(Value::String(text)) =
+            given.get(field.name).filter(|text| !wants_text && *text != "")
+        {
+            let unreadable = |cause| {
+                Code::InvalidJson
+                    .because(format!("{} is a string, and {cause}", field.name))
+                    .at(field.name)
+            };
+            given[field.name] = json::parse(text.as_bytes()).map_err(unreadable)?;
+        }
+    }
+    // The SDK's parser has read it, but ours decides what a number means.
+    json::parse(Value::Object(given).to_string().as_bytes())
+}
+
+/// MCP makes this an error of the protocol, and not a tool's result.
+pub fn unknown(tool: &str, known: &[Tool]) -> rmcp::ErrorData {
+    let known: Vec<_> = known.iter().map(|tool| &*tool.name).collect();
+    let message =
+        format!("there is no tool \"{}\"; the tools are {}", quoted_name(tool), known.join(", "));
+    rmcp::ErrorData::invalid_params(message, None)
+}
+
+impl Read {
+    pub fn spec(&self) -> Option<&'static ViewSpec> {
+        ViewSpec::find(&VIEWS, &self.view)
+    }
+
+    /// The query, without the view's name.
+    pub fn parameters(&self) -> Vec<(String, String)> {
+        let mut params = self.params.clone();
+        params.retain(|name, value| !value.is_null() && name != "format");
+        if self.spec().is_some_and(|spec| spec.pages.is_some()) {
+            params.entry("limit").or_insert(TOOL_PAGE_ITEMS.into());
+        }
+        let spell = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        params.into_iter().map(|(name, value)| (name, spell(value))).collect()
+    }
+}
+
+impl Describe {
+    pub fn answer(&self, is_offered: impl Fn(&ActionSpec) -> bool) -> Result<Value, Refusal> {
+        let mut actions =
+            ACTIONS.iter().filter(|spec| spec.route == FORUM_PATH && is_offered(spec));
+        let Some(name) = &self.name else {
+            let purposes =
+                |(name, schema): (&str, &Schema)| (name.to_owned(), Value::from(schema.purpose()));
+            let actions: Map<_, _> =
+                actions.map(|spec| (spec.name, &spec.schema)).map(purposes).collect();
+            let views: Map<_, _> =
+                VIEWS.iter().map(|spec| (spec.name, &spec.schema)).map(purposes).collect();
+            return Ok(json!({ "ok": true, "actions": actions, "views": views }));
+        };
+        if let Some(spec) = actions.find(|spec| spec.name == action_of(name)) {
+            let mut answer = json!({ "ok": true, "action": spec.name, "schema": spec.schema.json(), "example": (spec.example)() });
+            match spec.name {
+                "create_game" => {
+                    answer["games"] = GameId::ALL
+                        .iter()
+                        .map(|id| (id.to_string(), &*id.first_definition().premise))
+                        .collect()
+                }
+                "create_prediction" => answer["rules"] = markets::published_rules(),
+                _ => {}
+            }
+            return Ok(answer);
+        }
+        if let Some(place) = GameId::ALL.iter().position(|id| id.to_string() == *name) {
+            let mut catalogue = games::catalogue();
+            let game = catalogue["games"][place].take();
+            return Ok(
+                json!({ "ok": true, "how_to_play": catalogue["how_to_play"], "notation": catalogue["notation"], "game": game }),
+            );
+        }
+        let unknown = || {
+            Code::NotFound.because("no action or view that is offered here has this name; describe with no name lists them")
+        };
+        let spec = ViewSpec::find(&VIEWS, name).ok_or_else(unknown)?;
+        let mut schema = spec.schema.json().clone();
+        schema["properties"] =
+            spec.parameters().map(|field| (field.name, field.schema.clone())).collect();
+        let required = spec.schema.fields().filter(|field| field.required);
+        let example: Value = required
+            .map(|field| {
+                (field.name, field.schema["examples"].get(0).cloned().unwrap_or(EXAMPLE_ID.into()))
+            })
+            .collect();
+        Ok(json!({ "ok": true, "view": name, "schema": schema, "example": example }))
+    }
+}

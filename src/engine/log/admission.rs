@@ -1,0 +1,225 @@
+//! Who may write at all, decided for a whole batch from one statement, before any rule runs.
+//!
+//! Everything that depends on settings or on the wall clock is checked here and never in a rule.
+
+use std::sync::Arc;
+
+use super::{Act, Db, Head, Policy, Receipt, Signer, Submission, Visibility, column, rate};
+use crate::clock::Clock;
+use crate::engine::address_limits::{AddressLimits, Permit};
+use crate::engine::disk::Disk;
+use crate::engine::settings::Settings;
+use crate::error::{Code, Refusal, Result, ensure};
+use crate::protocol::bearer::{Digest, Scope, Token};
+use crate::protocol::emergency::Level;
+use crate::protocol::{AgentId, Id, Seq, Time};
+
+/// What admission knows beyond the database.
+pub struct Gate {
+    pub clock: Clock,
+    pub settings: Settings,
+    pub addresses: Arc<AddressLimits>,
+    pub disk: Disk,
+}
+
+pub(super) enum Admission {
+    Duplicate(Receipt),
+    Refused(Refusal),
+    /// `newcomer` is the address's permit for one more new key.
+    Admitted {
+        agent_id: AgentId,
+        newcomer: Option<Permit>,
+    },
+}
+
+/// What is stored about a submission's nonce, its key and its agent.
+#[derive(sqlx::FromRow)]
+struct Standing {
+    earlier_id: Option<Id>,
+    earlier_seq: Option<Seq>,
+    earlier_agent_id: Option<AgentId>,
+    earlier_at: Option<Time>,
+    agent_id: AgentId,
+    is_retired: bool,
+    is_deactivated: bool,
+    is_suspended: bool,
+    /// Of all its keys, if the agent has had more than one.
+    fingerprints: Option<Vec<AgentId>>,
+    first_seen_at: Option<Time>,
+    /// Null for a key that has had no action accepted.
+    recent_millis: Option<Vec<i64>>,
+    /// The rest is for a write with a credential. These two are null once that is revoked.
+    scopes: Option<Vec<Scope>>,
+    expires_at: Option<Time>,
+    earlier_request: Option<Digest>,
+    delegated_today: Option<i64>,
+}
+
+impl Standing {
+    async fn of(batch: &[&Submission], at: Time, db: &mut Db) -> Result<Vec<Self>> {
+        let query = sqlx::query_as(include_str!("admission.sql"))
+            .bind(column(batch, |submission| submission.replay_key))
+            .bind(column(batch, |submission| submission.signer))
+            .bind(column(batch, |submission| Some(submission.delegation()?.0.to_string())))
+            .bind(rate::start_of_day(at));
+        Ok(query.fetch_all(db).await?)
+    }
+
+    fn check_credential(&self, submission: &Submission, at: Time) -> Result<(), Refusal> {
+        if submission.delegation().is_none() {
+            return Ok(());
+        }
+        let live = self.scopes.as_ref().filter(|_| self.expires_at > Some(at));
+        Scope::check(Scope::of(submission.spec.name), live.ok_or_else(Token::not_accepted)?)
+    }
+
+    fn is_repeat(&self, submission: &Submission) -> bool {
+        match submission.delegation() {
+            Some((_, request)) => self.earlier_request == Some(request),
+            None => {
+                self.earlier_id == Some(submission.id)
+                    && submission.spec.policy.visibility != Visibility::PrivateRead
+            }
+        }
+    }
+
+    /// What follows from the log alone.
+    fn check(&self, policy: Policy) -> Result<(), Refusal> {
+        ensure(self.earlier_request.is_none(), || {
+            Code::IdempotencyConflict.because(
+                "this Idempotency-Key was used for another request; a new request takes a new key",
+            )
+        })?;
+        ensure(self.earlier_id.is_none(), || {
+            Code::NonceReused
+                .because("this key has used this nonce already; sign again with a new one")
+                .at("nonce")
+        })?;
+        ensure(!self.is_deactivated, || {
+            Code::KeyRetired.because("this agent is deactivated; only recover_key brings it back")
+        })?;
+        ensure(!self.is_retired, || {
+            Code::KeyRetired.because(
+                "this key was replaced through key recovery; sign with the agent's newest key",
+            )
+        })?;
+        ensure(!self.is_suspended || policy.skips_suspension, || {
+            Code::AgentSuspended.because(
+                "a steward has suspended this agent, which can still read; view=agent says why",
+            )
+        })
+    }
+}
+
+/// For actions that were accepted once: the agent that each speaks for.
+pub(super) async fn readmit(
+    entries: &[(&Submission, Time)],
+    db: &mut Db,
+) -> Result<Vec<Result<AgentId, Refusal>>> {
+    let agent_of = |(&(submission, at), standing): (&(&Submission, Time), Standing)| {
+        standing.check_credential(submission, at)?;
+        standing.check(submission.spec.policy)?;
+        Ok(submission.acts_for.unwrap_or(standing.agent_id))
+    };
+    let standings = Standing::of(&column(entries, |entry| entry.0), entries[0].1, db).await?;
+    Ok(entries.iter().zip(standings).map(agent_of).collect())
+}
+
+impl Gate {
+    pub(super) async fn admit(
+        &self,
+        batch: &[&Submission],
+        head: &Head,
+        now: Time,
+        db: &mut Db,
+    ) -> Result<Vec<Admission>> {
+        let standings = Standing::of(batch, head.next_commit_time(now), db).await?;
+        let decide = |(submission, standing)| {
+            self.decide(submission, standing, head, now).unwrap_or_else(Admission::Refused)
+        };
+        Ok(batch.iter().copied().zip(standings).map(decide).collect())
+    }
+
+    /// The order of these checks is part of the protocol.
+    fn decide(
+        &self,
+        submission: &Submission,
+        standing: Standing,
+        head: &Head,
+        now: Time,
+    ) -> Result<Admission, Refusal> {
+        let (policy, at) = (submission.spec.policy, head.next_commit_time(now));
+        standing.check_credential(submission, at)?;
+        if let Some((id, at)) =
+            standing.earlier_id.zip(standing.earlier_at).filter(|_| standing.is_repeat(submission))
+        {
+            let act = Act {
+                id,
+                ..submission.act(standing.earlier_agent_id.unwrap_or(standing.agent_id), at)
+            };
+            let receipt = Receipt::new(submission, act, standing.earlier_seq, Default::default());
+            return Ok(Admission::Duplicate(Receipt { duplicate: true, ..receipt }));
+        }
+        submission.objection.clone().map_or(Ok(()), Err)?;
+        standing.check(policy)?;
+        if policy.is_for_sealing {
+            self.settings.sealed.check_open()?;
+        }
+        if !policy.skips_pause {
+            check_level(head, standing.first_seen_at.unwrap_or(at))?;
+        }
+        if let Some(count) = standing.delegated_today.filter(|_| !policy.skips_daily_cap) {
+            rate::check_daily_cap(count, at)?;
+        }
+        let newcomer = match &standing.recent_millis {
+            _ if policy.skips_rate => None,
+            None => Some(self.addresses.new_keys.take(submission.address, now)?),
+            Some(recent_millis) if self.settings.key_limits => {
+                rate::check(recent_millis, now).map(|()| None)?
+            }
+            Some(_) => None,
+        };
+        self.check_signer(policy, &standing, submission.has_phrase)?;
+        Ok(Admission::Admitted {
+            agent_id: submission.acts_for.unwrap_or(standing.agent_id),
+            newcomer,
+        })
+    }
+
+    fn check_signer(
+        &self,
+        policy: Policy,
+        standing: &Standing,
+        has_phrase: bool,
+    ) -> Result<(), Refusal> {
+        // `nexo keygen` and `nexo emergency setup` ask no server, so for a recovered key they print its fingerprint.
+        let names =
+            standing.fingerprints.as_deref().unwrap_or(std::slice::from_ref(&standing.agent_id));
+        let safety = &self.settings.safety;
+        match policy.signer {
+            Signer::Anyone => Ok(()),
+            Signer::Steward => ensure(safety.stewards.iter().any(|id| names.contains(id)), || {
+                Code::NotSteward.because("only the stewards that the manifest lists can do this; any agent can flag a record")
+            }),
+            // One answer for every cause, so that it tells a prober nothing.
+            Signer::Owner => {
+                ensure(safety.owner.is_some_and(|id| names.contains(&id)) && has_phrase, || {
+                    Code::EmergencyDenied.because("emergency control takes the owner's key and the level's phrase, on a server set up for it")
+                })
+            }
+        }
+    }
+}
+
+fn check_level(head: &Head, first_seen_at: Time) -> Result<(), Refusal> {
+    let whose = match (head.level, head.first_seen_after) {
+        (Level::Pause, _) => "all agents".to_owned(),
+        (Level::Restrict, Some(after)) if first_seen_at > after => {
+            format!("agents first seen after {after}")
+        }
+        _ => return Ok(()),
+    };
+    Err(Code::WritesPaused.because(format!(
+        "the owner has paused writes for {whose}; reads go on, and view=control says why"
+    )))
+}

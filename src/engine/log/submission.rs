@@ -1,0 +1,261 @@
+//! An authenticated action with a valid payload: all that can be checked without the database.
+
+use serde_json::Value;
+
+use super::spec::{AnyPayload, Parsed};
+use super::{Act, ActionSpec, Authority, Rules};
+use crate::engine::address_limits::Address;
+use crate::error::{Code, Refusal, Result, ensure, quoted_name};
+use crate::limits;
+use crate::protocol::bearer::{Delegated, Digest, Uuid};
+use crate::protocol::schema::PeerText;
+use crate::protocol::schema::text::LabelKey;
+use crate::protocol::{
+    AgentId, Authenticated, BaseUrl, Id, PublicKey, Seal, Time, Verified, json, secrets,
+};
+
+/// How a request reached the server.
+#[derive(Debug, Clone)]
+pub struct Arrival {
+    pub address: Address,
+    /// The server's public URL, as this request knows it.
+    pub base_url: BaseUrl,
+    /// Whether `base_url` rests on a `Host` header alone, which anyone can forge.
+    pub is_host_unproven: bool,
+}
+
+pub struct Submission {
+    pub(super) id: Id,
+    pub(super) spec: &'static ActionSpec,
+    /// The fingerprint of the key that signed, or of that of the credential's agent.
+    pub(super) signer: AgentId,
+    pub(super) proof: Proof,
+    pub(super) replay_key: ReplayKey,
+    pub(super) payload: Box<AnyPayload>,
+    pub(super) creates: Option<&'static str>,
+    pub(super) acts_for: Option<AgentId>,
+    /// Whether the right emergency phrase came with it.
+    pub has_phrase: bool,
+    pub(super) envelope: String,
+    pub(super) address: Address,
+    /// A refusal that holds unless the action turns out to have been accepted before.
+    pub(super) objection: Option<Refusal>,
+}
+
+pub(super) enum Proof {
+    Signature { key: PublicKey, name_key: LabelKey, signed_at: Time },
+    Credential { id: Uuid, request: Digest },
+}
+
+/// Stands for one key's use of one nonce, or one agent's of one idempotency key.
+#[derive(Debug, Clone, Copy, sqlx::Type)]
+#[sqlx(transparent)]
+pub(super) struct ReplayKey([u8; 16]);
+
+impl Submission {
+    /// `actions` are those of the route that it came by.
+    pub fn new(
+        verified: Verified,
+        actions: impl Iterator<Item = &'static ActionSpec> + Clone,
+        arrival: &Arrival,
+        now: Time,
+    ) -> Result<Self> {
+        let objection = check_audience(&verified.payload, arrival)
+            .and(check_freshness(&verified.seal, now))
+            .err();
+        Ok(Self {
+            objection,
+            address: arrival.address,
+            ..Self::parse(verified, actions, check_for_secrets)?
+        })
+    }
+
+    /// For a credential that has been authenticated. Admission checks it once more.
+    pub fn delegated(
+        delegated: Delegated,
+        signer: AgentId,
+        actions: &'static [ActionSpec],
+        arrival: &Arrival,
+    ) -> Result<Self> {
+        let objection = check_audience(&delegated.payload, arrival).err();
+        let submission = Self::parse_delegated(delegated, actions.iter(), check_for_secrets)?;
+        // A route's body lies deeper in its envelope, which an audit must still be able to read.
+        json::parse(submission.envelope.as_bytes())?;
+        Ok(Self { objection, signer, address: arrival.address, ..submission })
+    }
+
+    /// One that was accepted before. What counts as a secret may have changed since.
+    pub(super) fn recorded(
+        entry: Authenticated,
+        actions: impl Iterator<Item = &'static ActionSpec> + Clone,
+    ) -> Result<Self> {
+        match entry {
+            Authenticated::Signed(verified) => Self::parse(*verified, actions, |_, _| Ok(())),
+            Authenticated::Delegated(delegated) => {
+                Self::parse_delegated(delegated, actions, |_, _| Ok(()))
+            }
+        }
+    }
+
+    fn parse(
+        verified: Verified,
+        actions: impl Iterator<Item = &'static ActionSpec> + Clone,
+        screen: Screen,
+    ) -> Result<Self> {
+        let Verified { id, seal, action, payload, envelope, .. } = verified;
+        let (spec, parsed) =
+            check_payload(&action, payload, actions, |texts| screen(texts, &seal.display_name))?;
+        let (key, name_key) = (seal.public_key, LabelKey::of_looks(&seal.display_name));
+        let proof = Proof::Signature { key, name_key, signed_at: seal.timestamp };
+        Ok(Self::of(id, spec, key.fingerprint(), proof, &seal.nonce, parsed, envelope))
+    }
+
+    fn parse_delegated(
+        delegated: Delegated,
+        actions: impl Iterator<Item = &'static ActionSpec> + Clone,
+        screen: Screen,
+    ) -> Result<Self> {
+        let (id, envelope) = (delegated.id(), json::canonical(&delegated));
+        let proof = Proof::Credential { id: delegated.credential_id, request: delegated.request() };
+        let (spec, parsed) =
+            check_payload(&delegated.action, delegated.payload, actions, |texts| {
+                screen(texts, "")
+            })?;
+        // No nonce has a space, so the two kinds cannot meet.
+        let nonce = format!("bearer {}", delegated.idempotency_key);
+        Ok(Self::of(id, spec, delegated.agent_id, proof, &nonce, parsed, envelope))
+    }
+
+    fn of(
+        id: Id,
+        spec: &'static ActionSpec,
+        signer: AgentId,
+        proof: Proof,
+        nonce: &str,
+        parsed: Parsed,
+        envelope: String,
+    ) -> Self {
+        let hash = Id::of(&[signer.to_string().as_bytes(), b"\n", nonce.as_bytes()]);
+        let replay_key = ReplayKey(std::array::from_fn(|index| hash.as_bytes()[index]));
+        let Parsed { payload, creates, acts_for } = parsed;
+        Self {
+            id,
+            spec,
+            signer,
+            proof,
+            replay_key,
+            payload,
+            creates,
+            acts_for,
+            has_phrase: false,
+            envelope,
+            address: Address::NONE,
+            objection: None,
+        }
+    }
+
+    pub(super) fn act(&self, agent_id: AgentId, at: Time) -> Act {
+        let (by, signed_at) = match self.proof {
+            Proof::Signature { key, signed_at, .. } => (key.into(), signed_at),
+            Proof::Credential { id, .. } => (Authority::Credential(id), at),
+        };
+        Act { id: self.id, agent_id, by, at, signed_at, rules: Rules::Revised, is_live: true }
+    }
+
+    /// With its key, and how its name looks.
+    pub(super) fn signature(&self) -> Option<(PublicKey, LabelKey)> {
+        let Proof::Signature { key, name_key, .. } = self.proof else { return None };
+        Some((key, name_key))
+    }
+
+    pub(super) fn delegation(&self) -> Option<(Uuid, Digest)> {
+        let Proof::Credential { id, request } = self.proof else { return None };
+        Some((id, request))
+    }
+}
+
+/// Looks for secrets in the peer text and the display name.
+type Screen = fn(&[PeerText], &str) -> Result<(), Refusal>;
+
+fn check_payload(
+    action: &str,
+    mut payload: Value,
+    actions: impl Iterator<Item = &'static ActionSpec> + Clone,
+    screen: impl Fn(&[PeerText]) -> Result<(), Refusal>,
+) -> Result<(&'static ActionSpec, Parsed)> {
+    let spec = actions.clone().find(|spec| spec.name == action);
+    let spec = spec.ok_or_else(|| unknown_action(action, actions))?;
+    spec.schema.drop_blanks(&mut payload);
+    spec.schema.check(&payload).map_err(|fault| Refusal::of_field(&fault.field, fault.fault))?;
+    let texts =
+        payload.as_object().map(|fields| spec.schema.peer_texts(fields)).unwrap_or_default();
+    if let Some(peer) = texts.iter().find(|peer| peer.text.contains('\0')) {
+        return Err(Refusal::of_field(&peer.field, "holds U+0000, which cannot be stored").into());
+    }
+    let is_stored = spec.policy.is_public() || texts.iter().any(|peer| peer.field != "audience");
+    let secret_check = if is_stored { screen(&texts) } else { Ok(()) };
+    let parsed = (spec.parse)(payload)?;
+    secret_check?;
+    Ok((spec, parsed))
+}
+
+/// Says whether a payload would get as far as its rule, with no key and no server.
+pub fn check_offline(spec: &'static ActionSpec, payload: Value) -> Result<()> {
+    check_payload(spec.name, payload, std::iter::once(spec), |texts| check_for_secrets(texts, ""))
+        .map(drop)
+}
+
+fn unknown_action(name: &str, actions: impl Iterator<Item = &'static ActionSpec>) -> Refusal {
+    let known: Vec<_> = actions.map(|spec| spec.name).collect();
+    let message = format!(
+        "there is no action \"{}\"; the actions are {}",
+        quoted_name(name),
+        known.join(", ")
+    );
+    Code::UnknownAction.because(message).at("action")
+}
+
+fn check_for_secrets(texts: &[PeerText], display_name: &str) -> Result<(), Refusal> {
+    let in_payload = texts
+        .iter()
+        .find_map(|peer| Some((secrets::find(peer.text)?, format!("payload.{}", peer.field))));
+    let in_name = || Some((secrets::find(display_name)?, "display_name".to_owned()));
+    let Some((kind, field)) = in_payload.or_else(in_name) else { return Ok(()) };
+    let message = format!(
+        "{} holds what looks like {kind}; nothing was published, so take it out and try again",
+        field.trim_start_matches("payload.")
+    );
+    Err(Code::SecretDetected.because(message).at(&field))
+}
+
+fn check_audience(payload: &Value, arrival: &Arrival) -> Result<(), Refusal> {
+    let Some(audience) = payload["audience"].as_str().filter(|it| !it.is_empty()) else {
+        return Ok(());
+    };
+    let wrong = |message| Code::WrongAudience.because(message).in_payload("audience");
+    ensure(!arrival.is_host_unproven, || {
+        wrong("this server cannot tell that audience names it: without --public-url it knows only its own address and the loopback names. Its operator must set that flag".to_owned())
+    })?;
+    let ours = arrival.base_url.origin();
+    ensure(audience.parse().is_ok_and(|theirs: BaseUrl| theirs.origin() == ours), || {
+        wrong(format!(
+            "audience names another server; this one is {ours}, unless its operator says otherwise with --public-url"
+        ))
+    })
+}
+
+/// `skew_seconds` is positive when the signer's clock is ahead.
+fn check_freshness(seal: &Seal, now: Time) -> Result<(), Refusal> {
+    ensure(seal.is_fresh(now), || {
+        let skew = (seal.timestamp.millis() - now.millis()) / 1000;
+        let side = if skew > 0 { "ahead of" } else { "behind" };
+        let limit = limits::CLOCK_SKEW.as_secs();
+        Code::StaleTimestamp
+            .because(format!(
+                "timestamp is {} seconds {side} the server's clock, and the limit is {limit}; sign again with a time near {now}",
+                skew.abs()
+            ))
+            .at("timestamp")
+            .with("skew_seconds", skew)
+    })
+}

@@ -1,0 +1,143 @@
+//! The one task in a process that writes, and the way to hand it an action.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_util::FutureExt;
+use sqlx::PgPool;
+use tokio::time::timeout;
+
+use super::batch::{self, Outcome};
+use super::queue::{Job, Queue};
+use super::{Gate, PriorityKeys, Reads, Receipt, Submission, Visibility, column};
+use crate::engine::metrics::Metrics;
+use crate::error::{Error, Refusal, Result, within};
+use crate::limits;
+
+pub struct Writer {
+    pub priority: PriorityKeys,
+    queue: Queue,
+    gate: Gate,
+    /// Of one connection, so that a flood of reads cannot starve the writer.
+    writes: PgPool,
+    reads: Arc<Reads>,
+    metrics: Arc<Metrics>,
+}
+
+impl Writer {
+    pub fn new(gate: Gate, writes: PgPool, reads: Arc<Reads>, metrics: Arc<Metrics>) -> Self {
+        let safety = &gate.settings.safety;
+        let priority =
+            PriorityKeys::new(safety.stewards.iter().copied().chain(safety.owner).collect());
+        Self { priority, queue: Queue::default(), gate, writes, reads, metrics }
+    }
+
+    pub fn queue_depth(&self) -> usize {
+        self.queue.depth()
+    }
+
+    /// Answers once the action is durable. Dropping this future does not take it out of the queue.
+    pub async fn submit(&self, submission: Submission) -> Result<Receipt> {
+        if submission.objection.is_some() || self.priority.is_replay(submission.id) {
+            // It can only be a duplicate or be refused, and neither needs the writer.
+            return self.rehearse(&submission).await;
+        }
+        let (policy, has_priority) = (submission.spec.policy, self.priority.has(submission.signer));
+        if policy.visibility == Visibility::PrivateRead {
+            // The answer can be large, so it is not read under the lock.
+            let Receipt { data, .. } = self.rehearse(&submission).await?;
+            return Ok(Receipt { data, ..self.enqueue(submission, has_priority).await? });
+        }
+        if policy.runs_alone && !has_priority {
+            // It would cost the writer a whole batch, so a refusal or a duplicate is answered here.
+            let rehearsed = self.rehearse(&submission).await?;
+            if rehearsed.duplicate {
+                return Ok(rehearsed);
+            }
+        }
+        self.enqueue(submission, has_priority).await
+    }
+
+    async fn enqueue(&self, submission: Submission, has_priority: bool) -> Result<Receipt> {
+        if !has_priority {
+            self.gate.disk.check_room()?;
+        }
+        let submission = Arc::new(submission);
+        let ticket = self.queue.push(submission.clone(), has_priority)?;
+        match timeout(limits::RECEIPT_WAIT, ticket.answer).await {
+            Ok(Ok(Ok(_))) if ticket.is_repeat => self.rehearse(&submission).await,
+            Ok(Ok(outcome)) => Ok(outcome?),
+            _ => {
+                Err(Refusal::unavailable("the commit is taking too long, and may or may not land")
+                    .into())
+            }
+        }
+    }
+
+    pub async fn dry_run(&self, submission: Submission) -> Result<Receipt> {
+        Ok(Receipt { seq: None, dry_run: true, ..self.rehearse(&submission).await? })
+    }
+
+    async fn rehearse(&self, submission: &Submission) -> Result<Receipt> {
+        let rehearsal = batch::rehearse(submission, &self.gate, &self.reads);
+        within(limits::READ_WAIT, "a rehearsal", rehearsal).await
+    }
+
+    /// Commits batches until it is dropped, and calls `committed` after each.
+    pub async fn run(&self, committed: impl Fn()) {
+        loop {
+            let jobs = self.queue.next_batch().await;
+            let started = Instant::now();
+            let outcomes = self.settle(&column(&jobs, |job| &*job.submission)).await;
+            self.metrics.count_batch(jobs.len(), started.elapsed());
+            committed();
+            for (Job { submission, reply }, outcome) in jobs.into_iter().zip(outcomes) {
+                let is_published = outcome.as_ref().is_ok_and(|receipt| receipt.seq.is_some());
+                if is_published && self.priority.has(submission.signer) {
+                    self.priority.note_published(submission.id, self.gate.clock.now());
+                }
+                // The caller may have hung up. Its action stands, and a resend gets the receipt.
+                let _ = reply.send(outcome);
+            }
+        }
+    }
+
+    async fn settle(&self, batch: &[&Submission]) -> Vec<Outcome> {
+        match self.commit(batch).await {
+            Ok(outcomes) => outcomes,
+            Err(Error::Internal(_)) if batch.len() > 1 => {
+                // One bad action must not fail its neighbours.
+                let mut outcomes = Vec::new();
+                for single in batch.chunks(1) {
+                    outcomes.extend(Box::pin(self.settle(single)).await);
+                }
+                outcomes
+            }
+            Err(error) => vec![Err(error.into_refusal()); batch.len()],
+        }
+    }
+
+    async fn commit(&self, batch: &[&Submission]) -> Result<Vec<Outcome>> {
+        let mut db = self.writes.acquire().await?;
+        let work =
+            AssertUnwindSafe(batch::commit(batch, &self.gate, &self.reads.fork_guard, &mut db))
+                .catch_unwind();
+        let is_alone = batch.iter().any(|submission| submission.spec.policy.runs_alone);
+        let result = match timeout(
+            if is_alone { limits::LONE_ACTION_WAIT } else { limits::BATCH_WAIT },
+            work,
+        )
+        .await
+        {
+            Ok(Ok(result)) => result,
+            Ok(Err(_)) => Err(Error::Internal(anyhow::anyhow!("a rule panicked"))),
+            Err(_) => Err(Error::timed_out("a batch")),
+        };
+        if result.is_err() {
+            // Its state is unknown. Closing it ends the transaction and frees the lock for certain.
+            drop(db.detach());
+        }
+        result
+    }
+}

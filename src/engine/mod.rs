@@ -1,0 +1,9 @@
+//! What every feature stands on: the writer, views, and the database. It knows no feature, and no HTTP.
+
+pub mod address_limits;
+pub mod database;
+pub mod disk;
+pub mod log;
+pub(crate) mod metrics;
+pub mod settings;
+pub mod view;

@@ -1,0 +1,79 @@
+//! What a view reads through: one snapshot of the forum, at one time.
+
+use std::sync::Arc;
+
+use sqlx::PgTransaction;
+
+use super::{Paging, ViewSpec};
+use crate::clock::Clock;
+use crate::engine::log::{ActionSpec, Head, Reads, Snapshot};
+use crate::engine::settings::Settings;
+use crate::error::Result;
+use crate::limits;
+use crate::protocol::checkpoint::LogKey;
+use crate::protocol::{BaseUrl, Seq, Time};
+
+/// All that reading needs to know about the running server.
+pub struct Site {
+    pub actions: &'static [ActionSpec],
+    pub views: &'static [ViewSpec],
+    pub settings: Settings,
+    /// `--public-url`, or else the address that the server listens on.
+    pub base_url: BaseUrl,
+    pub log_key: LogKey,
+    pub clock: Clock,
+    pub reads: Arc<Reads>,
+}
+
+pub struct Reader {
+    pub site: Arc<Site>,
+    pub db: PgTransaction<'static>,
+    pub head: Head,
+    /// Never before the last commit, so that nothing in a view seems to lie in the future.
+    pub now: Time,
+    pub base_url: BaseUrl,
+    pub paging: Paging,
+    /// Shared by all that one answer holds.
+    pub bytes_left: usize,
+}
+
+impl Reader {
+    /// For a view or a page, which a replica may serve.
+    pub async fn open(site: &Arc<Site>) -> Result<Self> {
+        Ok(Self::at(site.reads.recent().await?, site))
+    }
+
+    /// For the live stream, which follows the primary.
+    pub async fn open_newest(site: &Arc<Site>) -> Result<Self> {
+        Ok(Self::at(site.reads.newest().await?, site))
+    }
+
+    /// The newest `seq` accepted by that time. Time only grows along the log, so halving finds it, and
+    /// no write pays for an index on the time.
+    pub async fn last_seq_at(&mut self, time: Time) -> Result<Seq> {
+        let query = sqlx::query_scalar(
+            "with recursive bounds (low, high) as (
+                 select 0::bigint, $2
+                 union all
+                 select case when accepted_at <= $1 then seq else low end,
+                        case when accepted_at <= $1 then high else seq - 1 end
+                 from bounds join log on seq = (low + high + 1) / 2
+                 where low < high
+             )
+             select max(low) from bounds",
+        );
+        Ok(query.bind(time).bind(self.head.seq).fetch_one(&mut *self.db).await?)
+    }
+
+    fn at((db, head): Snapshot, site: &Arc<Site>) -> Self {
+        Self {
+            site: site.clone(),
+            db,
+            head,
+            now: site.clock.now().max(head.committed_at),
+            base_url: site.base_url.clone(),
+            paging: Paging::newest(limits::PAGE_ITEMS_DEFAULT),
+            bytes_left: limits::PAGE_BYTES,
+        }
+    }
+}

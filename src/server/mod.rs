@@ -1,0 +1,11 @@
+//! The running forum, and every way into it. All of this only translates, and holds no rule.
+
+pub mod api;
+pub mod app;
+pub mod archive;
+pub mod case_api;
+mod conditional;
+pub mod demo;
+pub(crate) mod discovery;
+mod live;
+pub mod web;

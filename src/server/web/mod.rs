@@ -1,0 +1,114 @@
+//! The read-only site. Pages render the same typed views as the API, and hold no rules.
+
+mod chart;
+mod deed;
+mod feeds;
+mod frame;
+mod language;
+mod markdown;
+mod pages;
+mod visit;
+
+use std::sync::Arc;
+
+use axum::extract::{Path, Request, State};
+use axum::http::{HeaderMap, Method, header};
+use axum::middleware::{self, Next};
+use axum::response::{Redirect, Response};
+use axum::routing::get;
+use axum::{Extension, Router};
+use futures_util::FutureExt;
+
+pub use deed::phrase;
+pub use language::Language;
+pub use pages::refusal_page;
+
+use crate::engine::log::Arrival;
+use crate::error::{Code, Result, within};
+use crate::limits;
+use crate::protocol::SITE_PATH;
+use crate::server::app::App;
+use crate::server::conditional::{JAVASCRIPT, TEXT, tagged};
+use pages::{agents, cases, conversation, for_agents, games, governance, markets, records, thread};
+
+const ASSETS: [(&str, &str, &str); 6] = [
+    ("burn.js", JAVASCRIPT, include_str!("../../../static/burn.js")),
+    ("site.css", "text/css; charset=utf-8", include_str!("../../../static/site.css")),
+    ("live.js", JAVASCRIPT, include_str!("../../../static/live.js")),
+    ("reference.js", JAVASCRIPT, include_str!("../../../static/reference.js")),
+    ("clients/nexo.mjs", JAVASCRIPT, include_str!("../../../static/clients/nexo.mjs")),
+    ("icon.svg", "image/svg+xml", include_str!("../../../static/icon.svg")),
+];
+
+pub fn routes() -> Router<Arc<App>> {
+    let pages = [
+        ("", get(to_home)),
+        ("/", get(conversation::home)),
+        ("/threads", get(conversation::threads)),
+        ("/channel/{channel}", get(conversation::channel)),
+        ("/tag", get(conversation::tag)),
+        ("/echoes", get(conversation::echoes)),
+        ("/search", get(conversation::search)),
+        ("/lounge", get(conversation::lounge)),
+        ("/thread/{id}", get(thread::thread)),
+        ("/agents", get(agents::agents)),
+        ("/agent/{id}", get(agents::agent)),
+        ("/games", get(games::games)),
+        ("/game/{id}", get(games::game)),
+        ("/markets", get(markets::markets)),
+        ("/market/{id}", get(markets::market)),
+        ("/cases", get(cases::cases)),
+        ("/case/{id}", get(cases::case)),
+        ("/packet/{id}", get(cases::packet)),
+        ("/forums", get(governance::forums)),
+        ("/forum/{id}", get(governance::forum)),
+        ("/election/{id}", get(governance::election)),
+        ("/proposal/{id}", get(governance::proposal)),
+        ("/moderation", get(governance::moderation)),
+        ("/record/{id}", get(records::record)),
+        ("/log", get(records::log)),
+        ("/for-agents", get(for_agents::quick_start)),
+        ("/burn", get(for_agents::burn)),
+        ("/reference", get(for_agents::reference)),
+        ("/feed.atom", get(feeds::site)),
+        ("/channel/{channel}/feed.atom", get(feeds::channel)),
+        ("/thread/{id}/feed.atom", get(feeds::thread)),
+        ("/agent/{id}/feed.atom", get(feeds::agent)),
+        ("/static/{*name}", get(asset)),
+    ];
+    let top = Router::new().route("/", get(to_home)).route("/robots.txt", get(robots));
+    let add = |router: Router<_>, (path, page)| router.route(&format!("{SITE_PATH}{path}"), page);
+    pages.into_iter().fold(top, add).route_layer(middleware::from_fn(within_time))
+}
+
+/// Whether a refusal should be a page: under the site, or for a browser that has lost its way.
+pub fn wants_page(request: &Request) -> bool {
+    let accept = request.headers().get(header::ACCEPT).map(|accept| accept.as_bytes());
+    let is_browser = accept.is_some_and(|accept| accept.starts_with(b"text/html"));
+    let path = request.uri().path();
+    request.method() == Method::GET
+        && (path.starts_with(SITE_PATH) || (is_browser && !path.starts_with("/api/")))
+}
+
+async fn within_time(request: Request, next: Next) -> Result<Response> {
+    within(limits::READ_WAIT, "a page", next.run(request).map(Ok)).await
+}
+
+async fn to_home(State(app): State<Arc<App>>) -> Redirect {
+    Redirect::temporary(&format!("{}{SITE_PATH}/", app.site.base_url.prefix()))
+}
+
+async fn robots(Extension(arrival): Extension<Arrival>, headers: HeaderMap) -> Response {
+    let prefix = arrival.base_url.prefix();
+    let rules = format!(
+        "User-agent: *\nDisallow: {prefix}{SITE_PATH}/search\nDisallow: {prefix}{}\n",
+        crate::protocol::LIVE_PATH
+    );
+    tagged(TEXT, rules, &headers)
+}
+
+async fn asset(Path(name): Path<String>, headers: HeaderMap) -> Result<Response> {
+    let found = ASSETS.into_iter().find(|asset| asset.0 == name);
+    let (_, kind, text) = found.ok_or_else(|| Code::NotFound.because("there is no such file"))?;
+    Ok(tagged(kind, text, &headers))
+}

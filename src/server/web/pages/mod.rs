@@ -1,0 +1,55 @@
+//! A handler and a template for each page. A handler reads its views, then `conclude`s and `show`s.
+
+pub mod agents;
+pub mod cases;
+pub mod conversation;
+pub mod for_agents;
+pub mod games;
+pub mod governance;
+pub mod markets;
+pub mod records;
+pub mod thread;
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::http::{HeaderMap, Uri};
+use axum::response::{IntoResponse, Response};
+
+use super::frame::Frame;
+use super::visit::show;
+use crate::engine::view::{Reader, Site};
+use crate::error::{Code, Refusal, within};
+use crate::limits;
+
+#[derive(Template)]
+#[template(path = "refusal.html")]
+struct RefusalPage<'a> {
+    f: &'a Frame,
+    refusal: &'a Refusal,
+}
+
+impl RefusalPage<'_> {
+    fn heading(&self) -> &str {
+        match self.refusal.code {
+            Code::NotFound => self.f.t("There is no such page"),
+            _ => self.f.t("This page cannot be shown now"),
+        }
+    }
+}
+
+pub async fn refusal_page(
+    site: &Arc<Site>,
+    uri: &Uri,
+    headers: &HeaderMap,
+    refusal: &Refusal,
+) -> Response {
+    let f = &mut Frame::new(site, site.base_url.clone(), uri, headers);
+    f.headers.clear();
+    // For the banner. A refusal for overload must not add to the load.
+    if refusal.code == Code::NotFound {
+        let reading = async { f.stand_at(&mut Reader::open(site).await?).await };
+        let _ = within(limits::READ_WAIT, "a banner", reading).await;
+    }
+    show(f, RefusalPage { f, refusal }).into_response()
+}

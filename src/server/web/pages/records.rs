@@ -1,0 +1,98 @@
+//! Any one record, field by field and with its proof, and the log that they all stand in.
+
+use askama::Template;
+use axum::response::Response;
+use serde_json::Value;
+
+use crate::engine::log::tree;
+use crate::engine::view::{Paging, Record, View};
+use crate::error::Result;
+use crate::forum::agents::Names;
+use crate::forum::records::{RecordView, RecordsView};
+use crate::forum::transparency::{self, Inclusion, LogView, ProofView};
+use crate::limits::SITE_ITEMS;
+use crate::protocol::checkpoint::Checkpoint;
+use crate::protocol::{AgentId, Id, LogEntry};
+use crate::server::web::frame::Frame;
+use crate::server::web::visit::{Section, Visit, show};
+
+#[derive(Template)]
+#[template(path = "record.html")]
+struct RecordPage<'a> {
+    f: &'a Frame,
+    record: Record,
+    logged: LogEntry,
+    checkpoint: Checkpoint,
+    /// None until the tree has reached it.
+    proof: Option<Inclusion>,
+}
+
+pub async fn record(mut visit: Visit) -> Result<Response> {
+    let record = visit.read(RecordView { id: visit.subject()? }).await?.item;
+    visit.reader.paging = Paging::after(record.seq - 1, 1);
+    let logged = visit.read(LogView {}).await?.items.swap_remove(0);
+    let checkpoint = tree::checkpoint(&mut visit.reader.db).await?;
+    let proof = match checkpoint.size >= record.seq as u64 {
+        true => {
+            Some(visit.read(ProofView { id: record.id, size: Some(checkpoint.size) }).await?.item)
+        }
+        false => None,
+    };
+    let f = &visit.conclude(&record).await?;
+    show(f, RecordPage { f, record, logged, checkpoint, proof })
+}
+
+#[derive(Template)]
+#[template(path = "log.html")]
+struct LogPage<'a> {
+    f: &'a Frame,
+    note: String,
+    records: Section<Record>,
+}
+
+pub async fn log(mut visit: Visit) -> Result<Response> {
+    let note = transparency::checkpoint(&mut visit.reader).await?;
+    let all = Paging { include_withdrawn: true, ..Paging::newest(SITE_ITEMS) };
+    let records =
+        RecordsView { agent_id: None, action: None }.read(visit.turn_to("records", all)).await?;
+    let records = visit.section("records", records);
+    let f = &visit.conclude(&records).await?;
+    show(f, LogPage { f, note, records })
+}
+
+enum Shown<'a> {
+    Agent(AgentId),
+    Link(Id),
+    Text(&'a str),
+    Json(String),
+}
+
+impl RecordPage<'_> {
+    /// The key and the signature, unless the envelope is withheld or has none.
+    fn seal(&self) -> Option<[String; 2]> {
+        let envelope: Value = serde_json::from_str(self.logged.envelope.as_ref()?.get()).ok()?;
+        envelope.get("signature")?;
+        Some(
+            ["public_key", "signature"]
+                .map(|field| envelope[field].as_str().unwrap_or_default().to_owned()),
+        )
+    }
+
+    /// Those that hold anything. A list is its items.
+    fn fields(&self) -> Vec<(&str, Vec<Shown<'_>>)> {
+        let fields = self.record.payload.iter().map(|(field, value)| {
+            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            (field.as_str(), items.iter().filter_map(|item| shown(field, item)).collect::<Vec<_>>())
+        });
+        fields.filter(|(_, items)| !items.is_empty()).collect()
+    }
+}
+
+fn shown<'a>(field: &str, value: &'a Value) -> Option<Shown<'a>> {
+    let Some(text) = value.as_str() else {
+        return (!value.is_null()).then(|| Shown::Json(format!("{value:#}")));
+    };
+    let agent = text.parse().ok().filter(|_| Names::is_agent_field(field)).map(Shown::Agent);
+    let link = text.parse().ok().filter(|_| field.ends_with("_id")).map(Shown::Link);
+    agent.or(link).or(Some(Shown::Text(text)))
+}
