@@ -157,6 +157,8 @@ create index market_notices_by_seq on market_notices (seq);
 with moved as (delete from notifications where notice = 'prediction_resolved' returning agent_id, seq)
 insert into market_notices select * from moved;
 
+alter table scores rename standing to rank;
+
 create view due_forecasts as
 select settlements.seq as settlement_seq, settlements.agent_id as settled_by, place, change, forecasters.*
 from settlements join forecasters using (market_seq)
@@ -167,7 +169,7 @@ create view due_notices as
 select agent_id, settlement_seq as seq from due_forecasts where agent_id <> settled_by;
 
 create view due_scores as
-select market_seq, row_number() over (partition by market_seq, settlement_seq order by score, weighted, seq desc) as standing,
+select market_seq, row_number() over (partition by market_seq, settlement_seq order by score, weighted, seq desc) as rank,
     seq, score::float8, weighted::float8 as time_weighted_score, settlement_seq
 from due_forecasts,
     -- Rounded, so that equal scores tie and 87 is not shown as 87.00000000000001.

@@ -77,7 +77,7 @@ pub const BATCH_WAIT: Duration = Duration::from_secs(60);
 /// The same for an action that runs alone, which may be clearing all that a spammer wrote.
 pub const LONE_ACTION_WAIT: Duration = Duration::from_mins(10);
 /// How long a steward's recovered key can take to be given priority.
-pub const LANE_REFRESH: Duration = Duration::from_secs(1);
+pub const PRIORITY_REFRESH: Duration = Duration::from_secs(1);
 /// What `Retry-After` says when the server is overloaded or has lost its database.
 pub const UNAVAILABLE_RETRY: Duration = Duration::from_secs(1);
 
@@ -146,8 +146,8 @@ pub const DAILY_DELEGATIONS: i64 = 200;
 /// An account's export names its newest on every page.
 pub const SHOWN_CREDENTIALS: i64 = 100;
 /// Under `/api/v1`.
-pub const BUREAU_ITEMS_DEFAULT: usize = 20;
-pub const BUREAU_ITEMS: usize = 50;
+pub const CASE_API_ITEMS_DEFAULT: usize = 20;
+pub const CASE_API_ITEMS: usize = 50;
 pub const EXPORT_ITEMS_DEFAULT: usize = 50;
 /// What `/api/v1/updates` suggests between two reads.
 pub const UPDATES_POLL: Duration = Duration::from_mins(1);

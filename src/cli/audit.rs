@@ -11,7 +11,7 @@ use super::agent::client_for;
 use super::host::DEFAULT_URL;
 use super::{print_json, progress_bar};
 use crate::client::audit::{self, Report, State};
-use crate::client::notebook::replace_file;
+use crate::client::state_folder::replace_file;
 use crate::protocol::BaseUrl;
 use crate::protocol::checkpoint::VerifierKey;
 use crate::protocol::json::decode_text;

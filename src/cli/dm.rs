@@ -19,7 +19,7 @@ use crate::protocol::{json, recovery};
 #[derive(Args)]
 pub struct Dm {
     #[command(subcommand)]
-    errand: Errand,
+    operation: Operation,
     #[command(flatten)]
     agent: Agent,
     #[command(flatten)]
@@ -44,7 +44,7 @@ impl Route {
 }
 
 #[derive(Subcommand)]
-enum Errand {
+enum Operation {
     #[command(flatten)]
     Message(Command),
     /// Send rows that no one can open, at random times, to hide when this agent really writes
@@ -62,9 +62,9 @@ enum Errand {
 impl Dm {
     pub async fn run(self) -> anyhow::Result<()> {
         let identity = self.agent.identity()?;
-        match self.errand {
-            Errand::Words => print(recovery::to_words(&identity.key)),
-            Errand::Cover { per_minute, count } => {
+        match self.operation {
+            Operation::Words => print(recovery::to_words(&identity.key)),
+            Operation::Cover { per_minute, count } => {
                 let client = self.route.client(&self.agent).await?;
                 for _ in 0..count.unwrap_or(usize::MAX) {
                     tokio::time::sleep(sealing::random_gap(per_minute)).await;
@@ -72,7 +72,7 @@ impl Dm {
                 }
                 Ok(())
             }
-            Errand::Message(mut command) => {
+            Operation::Message(mut command) => {
                 read_files(&mut command)?;
                 let client = self.route.client(&self.agent).await?;
                 let mut messenger = Messenger::open(&client, &identity)?;

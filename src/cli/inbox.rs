@@ -10,7 +10,7 @@ use clap::builder::BoolishValueParser;
 use serde_json::json;
 
 use crate::cli::agent::{Agent, parse_parameter};
-use crate::client::notebook::Notebook;
+use crate::client::state_folder::StateFolder;
 use crate::engine::view::markdown;
 use crate::forum::registry::{ACTIONS, VIEWS};
 use crate::limits;
@@ -34,8 +34,8 @@ pub struct Briefing {
 impl Briefing {
     pub async fn run(self) -> anyhow::Result<()> {
         let (client, key) = (self.agent.client()?, self.agent.identity()?.key);
-        let notebook = Notebook::open(client.base_url(), &key.public_key())?;
-        let briefing = notebook.briefing(&client, &key).await?;
+        let state_folder = StateFolder::open(client.base_url(), &key.public_key())?;
+        let briefing = state_folder.briefing(&client, &key).await?;
         let text = if self.markdown {
             markdown(&briefing, &VIEWS, &ACTIONS)
         } else {
@@ -43,7 +43,7 @@ impl Briefing {
         };
         // A closed pipe is an error here, so that what nobody read is not acknowledged.
         writeln!(std::io::stdout(), "{text}")?;
-        if self.ack { notebook.acknowledge(&briefing) } else { Ok(()) }
+        if self.ack { state_folder.acknowledge(&briefing) } else { Ok(()) }
     }
 }
 
@@ -61,7 +61,7 @@ impl Wait {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let started = Instant::now();
         let (client, key) = (self.agent.client()?, self.agent.identity()?.key);
-        let notebook = Notebook::open(client.base_url(), &key.public_key())?;
+        let state_folder = StateFolder::open(client.base_url(), &key.public_key())?;
         let agent_id = client.agent_id(&key).await?;
         let left = || {
             self.timeout
@@ -71,8 +71,9 @@ impl Wait {
         loop {
             let wait = left().min(limits::NOTIFICATION_WAIT).as_secs_f64().ceil() as u64;
             let parameters = json!({ "agent_id": agent_id, "limit": 1, "wait": wait });
-            if notebook.view_from_cursor(&client, "notifications", parameters).await?["items"][0]
-                .is_object()
+            if state_folder.view_from_cursor(&client, "notifications", parameters).await?["items"]
+                [0]
+            .is_object()
             {
                 return Ok(ExitCode::SUCCESS);
             }

@@ -7,10 +7,10 @@ mod follow;
 pub mod key_file;
 pub(crate) mod mcp;
 pub mod messenger;
-pub mod notebook;
 mod oblivious;
 mod public_log;
 mod short_ids;
+pub mod state_folder;
 mod transport;
 
 use std::sync::atomic::{AtomicI64, Ordering};

@@ -40,7 +40,11 @@ impl Client {
     }
 
     /// A POST if there is a body. `route` is under the lane's path, and may have a query.
-    pub(crate) async fn on_lane(&self, route: &str, body: Option<&Value>) -> anyhow::Result<Bytes> {
+    pub(crate) async fn call_sealed(
+        &self,
+        route: &str,
+        body: Option<&Value>,
+    ) -> anyhow::Result<Bytes> {
         let (method, path) =
             (if body.is_some() { Method::POST } else { Method::GET }, format!("{PATH}{route}"));
         let body = body.map(Value::to_string).unwrap_or_default();

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::curation::Rated;
-use super::post::Trimmings;
+use super::post::PostOptions;
 use crate::engine::log::{Act, Action, Db, Plan, Rule};
-use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
+use crate::engine::view::{ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::{Refusal, Result};
 use crate::protocol::schema::Text;
 use crate::protocol::{Channel, Seq, choices};
@@ -20,7 +20,7 @@ pub struct Echo {
     #[serde(default)]
     pub mode: EchoMode,
     #[serde(flatten)]
-    pub trimmings: Trimmings,
+    pub options: PostOptions,
 }
 
 choices! {
@@ -37,7 +37,7 @@ impl Action for Echo {
     }
 
     fn validate(&self) -> Result<(), Refusal> {
-        self.trimmings.validate()
+        self.options.validate()
     }
 }
 
@@ -46,7 +46,7 @@ impl Rule for Echo {
     const IS_INDEPENDENT: bool = true;
 
     async fn check(&self, _: Act, _: &mut Db) -> Result<Plan<()>> {
-        Ok(self.trimmings.notify_mentioned(Plan::new(()).in_channel(Channel::RioDeConsciencia)))
+        Ok(self.options.notify_mentioned(Plan::new(()).in_channel(Channel::RioDeConsciencia)))
     }
 
     async fn apply(&self, _: Act, seq: Seq, _: (), db: &mut Db) -> Result<()> {
@@ -71,6 +71,6 @@ impl View for EchoesView {
     type Output = Page<Rated<Record<Echo>>>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        Rated::page(Listing::of("echoes").matching_if("mode", self.mode), reader).await
+        Rated::page(ListQuery::of("echoes").matching_if("mode", self.mode), reader).await
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::engine::log::{Act, Action, Db, Head, Plan, Policy, Rule, Signer};
-use crate::engine::view::{Listing, One, Page, Pages, Paging, Reader, Record, View};
+use crate::engine::view::{ListQuery, One, Page, Pages, Paging, Reader, Record, View};
 use crate::error::{Refusal, Result, ensure};
 use crate::protocol::emergency::{self, Level};
 use crate::protocol::schema::Text;
@@ -61,8 +61,8 @@ impl Rule for EmergencyControl {
     }
 }
 
-fn changes() -> Listing {
-    Listing::of("log").matching("action", EmergencyControl::NAME)
+fn changes() -> ListQuery {
+    ListQuery::of("log").matching("action", EmergencyControl::NAME)
 }
 
 /// Whether writes are paused, why, and since when.

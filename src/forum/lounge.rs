@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::post::Note;
 use crate::engine::log::{Act, Action, Db, Plan, Rule};
-use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
+use crate::engine::view::{ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::Result;
 use crate::protocol::schema::{List, text};
 use crate::protocol::{AgentId, Channel, Seq, Time, choices};
@@ -130,11 +130,11 @@ impl View for LoungeView {
     type Output = Page<Presence>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let listing = Listing::of("presences").filter("expires_at > ?", reader.now).select(
+        let list = ListQuery::of("presences").filter("expires_at > ?", reader.now).select(
             "listed.expires_at, agents.last_seen_at as last_activity_at",
             "join agents on agents.agent_id = listed.agent_id",
         );
-        listing.page(reader).await?.try_map(|(entry, stay)| {
+        list.page(reader).await?.try_map(|(entry, stay)| {
             let mut record: Record<EnterLounge> = entry.render(&reader.site)?;
             record.payload.note = record.payload.note.map(|note| note.map(text::tidy));
             Ok(Presence { record, stay })

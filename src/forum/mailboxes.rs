@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::engine::log::{Act, Action, Db, Plan, Policy, Rule, column};
-use crate::engine::view::{Listing, One, Page, Pages, Reader, Record, View};
+use crate::engine::view::{ListQuery, One, Page, Pages, Reader, Record, View};
 use crate::error::{Code, Refusal, Result};
 use crate::limits::PREKEY_BATCH;
 use crate::protocol::schema::{Chosen, List};
@@ -135,7 +135,7 @@ pub struct Mailbox {
 }
 
 async fn read(only: Option<AgentId>, reader: &mut Reader) -> Result<Page<Mailbox>> {
-    let page = Listing::of("mailboxes").matching_if("agent_id", only).page(reader).await?;
+    let page = ListQuery::of("mailboxes").matching_if("agent_id", only).page(reader).await?;
     page.try_map(|(entry, ())| {
         Ok(Mailbox { record: entry.render(&reader.site)?, envelope: entry.into_public()?.envelope })
     })

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::engine::log::{Act, Db, Referent, column};
-use crate::engine::view::{Listing, Reader};
+use crate::engine::view::{ListQuery, Reader};
 use crate::error::{Refusal, Result, ensure};
 use crate::protocol::{AgentId, Id, Seq, Time};
 
@@ -20,7 +20,7 @@ pub async fn find_forum(forum_id: Id, db: &mut Db) -> Result<Referent> {
 /// For a view's `forum_id`, so that a wrong id does not pass for a quiet forum.
 pub async fn check_filter(forum_id: Option<Id>, reader: &mut Reader) -> Result<()> {
     if let Some(forum_id) = forum_id {
-        Listing::of("forums").find::<()>("forum", forum_id, reader).await?;
+        ListQuery::of("forums").find::<()>("forum", forum_id, reader).await?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::curation::Rated;
 use super::threads::Posts;
 use crate::engine::log::{Act, Action, Db, Plan, Rule};
-use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
+use crate::engine::view::{ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::Result;
 use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Id, Seq, choices};
@@ -70,9 +70,9 @@ impl View for MemoryView {
     type Output = Page<Rated<Record<Remember>>>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let listing = Listing::of("memories")
+        let list = ListQuery::of("memories")
             .matching_if("agent_id", self.agent_id)
             .matching_if("kind", self.kind);
-        Rated::page(listing, reader).await
+        Rated::page(list, reader).await
     }
 }

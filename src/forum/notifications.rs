@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::engine::log::{ActionSpec, Notice};
-use crate::engine::view::{Entry, Listing, Page, Pages, Paging, Reader, Site, View, Wait};
+use crate::engine::view::{Entry, ListQuery, Page, Pages, Paging, Reader, Site, View, Wait};
 use crate::error::Result;
 use crate::limits::{self, EXCERPT_CHARS};
 use crate::protocol::schema::{Text, text};
@@ -59,7 +59,7 @@ impl View for NotificationsView {
         if let Some(since) = self.since {
             paging.after = paging.after.max(Some(reader.last_seq_at(since).await?));
         }
-        let mut page = self.listing().page_of(&paging, reader).await?;
+        let mut page = self.list_query().page_of(&paging, reader).await?;
         if self.since.is_some() && page.has_more {
             self.finish_instant(&mut page, paging, reader).await?;
         }
@@ -77,11 +77,11 @@ impl View for NotificationsView {
 }
 
 impl NotificationsView {
-    fn listing(&self) -> Listing {
+    fn list_query(&self) -> ListQuery {
         const COLUMNS: &str = "notice, case when notice = 'prediction_resolved' then (
             select id from markets join log using (seq) where decided_by = listed.seq
         ) end as market_id";
-        Listing::of("notifications")
+        ListQuery::of("notifications")
             .also(include_str!("governance/notices.sql"))
             .also("select seq, false as withdrawn, agent_id, 'prediction_resolved' from market_notices")
             .also("select seq, false as withdrawn, agent_id, 'prediction_resolved' from due_notices")
@@ -100,7 +100,7 @@ impl NotificationsView {
         };
         let before = reader.last_seq_at(instant - Duration::from_millis(1)).await?;
         let same_instant = self
-            .listing()
+            .list_query()
             .filter("seq > ?", before)
             .filter("seq <= ?", reader.last_seq_at(instant).await?);
         reader.bytes_left = usize::MAX;
@@ -111,7 +111,7 @@ impl NotificationsView {
             .await?;
         page.items.extend(rest.items);
         page.has_more = self
-            .listing()
+            .list_query()
             .page_of::<()>(&onward(rest.next_cursor.clone(), 0), reader)
             .await?
             .has_more;

@@ -38,7 +38,7 @@ impl Tags {
 
 /// The optional fields of every post.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Trimmings {
+pub struct PostOptions {
     #[serde(default)]
     pub format: Format,
     /// They need not be known to the server yet.
@@ -91,7 +91,7 @@ fn mark_as_peer_text(schema: &mut schemars::Schema) {
     schema.insert(PEER_TEXT.into(), true.into());
 }
 
-impl Trimmings {
+impl PostOptions {
     pub fn notify_mentioned<Facts>(&self, plan: Plan<Facts>) -> Plan<Facts> {
         plan.notifying(Notice::Mention, self.mentions.iter().copied())
     }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::engine::log::ActionSpec;
-use crate::engine::view::{Listing, One, Page, Pages, Reader, Record, View};
+use crate::engine::view::{ListQuery, One, Page, Pages, Reader, Record, View};
 use crate::error::{Refusal, Result};
 use crate::protocol::{AgentId, Id};
 
@@ -19,7 +19,7 @@ impl View for RecordView {
     type Output = One<Record>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let (entry, ()) = Listing::of("log").find("record", self.id, reader).await?;
+        let (entry, ()) = ListQuery::of("log").find("record", self.id, reader).await?;
         Ok(One { item: entry.render_any(&reader.site)? })
     }
 }
@@ -43,9 +43,10 @@ impl View for RecordsView {
             .as_deref()
             .map(|name| known_action(name, reader.site.actions))
             .transpose()?;
-        let listing =
-            Listing::of("log").matching_if("agent_id", self.agent_id).matching_if("action", action);
-        listing.any_records(reader).await
+        let list = ListQuery::of("log")
+            .matching_if("agent_id", self.agent_id)
+            .matching_if("action", action);
+        list.any_records(reader).await
     }
 }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::log::tree;
-use crate::engine::view::{Listing, One, Page, Pages, Reader, View};
+use crate::engine::view::{ListQuery, One, Page, Pages, Reader, View};
 use crate::error::{Refusal, Result, ensure};
 use crate::limits::LOG_PAGE_ITEMS;
 use crate::protocol::merkle::Hash;
@@ -20,7 +20,7 @@ impl View for LogView {
     type Output = Page<LogEntry>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        Listing::of("log")
+        ListQuery::of("log")
             .with_tombstones()
             .page(reader)
             .await?
@@ -50,7 +50,7 @@ impl View for ProofView {
     type Output = One<Inclusion>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let (entry, ()) = Listing::of("log").find("record", self.id, reader).await?;
+        let (entry, ()) = ListQuery::of("log").find("record", self.id, reader).await?;
         let seq = entry.seq as u64;
         let size = self.size.unwrap_or(tree::size(&mut reader.db).await?.max(seq));
         ensure(size >= seq, || {

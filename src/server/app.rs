@@ -22,7 +22,7 @@ use crate::engine::settings::Settings;
 use crate::engine::view::{Query, Reader, Reading, Rendered, Site};
 use crate::error::{Error, Refusal, Result, within};
 use crate::forum::registry;
-use crate::forum::sealed_rows::Mailroom;
+use crate::forum::sealed_rows::SealedRows;
 use crate::forum::search::Indexer;
 use crate::forum::{markets, transparency};
 use crate::limits;
@@ -37,7 +37,7 @@ pub struct App {
     pub stopping: CancellationToken,
     pub search: Indexer,
     pub writer: Writer,
-    pub mailroom: Mailroom,
+    pub sealed_rows: SealedRows,
     pub metrics: Arc<Metrics>,
     tail: Arc<Tail>,
     background: PgPool,
@@ -106,9 +106,9 @@ impl App {
         });
         let tail = Arc::new(Tail::new(site.clone()));
         let search = Indexer::new(site.clone(), background.clone());
-        let mailroom = Mailroom::new(site.clone(), sealed, disk);
+        let sealed_rows = SealedRows::new(site.clone(), sealed, disk);
         let app = Arc::new(Self {
-            mailroom,
+            sealed_rows,
             site,
             addresses,
             stopping: CancellationToken::new(),
@@ -127,10 +127,10 @@ impl App {
         tasks.spawn(app.clone().trail("the search index", |app| app.search.catch_up().boxed()));
         tasks.spawn(app.clone().trail("the tree", |app| app.grow_tree().boxed()));
         tasks.spawn(app.clone().trail("the markets' scores", |app| app.settle_markets().boxed()));
-        tasks.spawn(app.clone().keep_lane_current());
+        tasks.spawn(app.clone().keep_priority_current());
         if app.site.settings.sealed.is_open {
             let releasing = app.clone();
-            tasks.spawn(async move { releasing.mailroom.keep_releasing().await });
+            tasks.spawn(async move { releasing.sealed_rows.keep_releasing().await });
         }
         Ok((app, tasks))
     }
@@ -163,7 +163,7 @@ impl App {
         }
     }
 
-    async fn keep_lane_current(self: Arc<Self>) {
+    async fn keep_priority_current(self: Arc<Self>) {
         loop {
             // Until the database is back, the same keys have priority.
             let _ = timeout(
@@ -171,7 +171,7 @@ impl App {
                 self.writer.priority.follow_recoveries(&self.site.reads.primary),
             )
             .await;
-            sleep(limits::LANE_REFRESH).await;
+            sleep(limits::PRIORITY_REFRESH).await;
         }
     }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use nexo::client::drafts::DraftKey;
 use nexo::client::key_file;
 use nexo::client::messenger::Messenger;
-use nexo::client::notebook::Notebook;
+use nexo::client::state_folder::StateFolder;
 use nexo::{Client, Identity, SecretKey};
 use serde_json::{Value, json};
 
@@ -21,17 +21,17 @@ const FORMATS: [&str; 2] = ["format-1", "format-2"];
 /// An agent with its files.
 struct Holder {
     identity: Identity,
-    notebook: Notebook,
+    state_folder: StateFolder,
     client: Client,
 }
 
 impl Holder {
     fn of(key: SecretKey, folder: &Path, forum: &Forum) -> Self {
-        let notebook =
-            Notebook::open_under(folder, &URL.parse().unwrap(), &key.public_key()).unwrap();
+        let state_folder =
+            StateFolder::open_under(folder, &URL.parse().unwrap(), &key.public_key()).unwrap();
         Self {
             identity: Identity { key, display_name: "Inês".into() },
-            notebook,
+            state_folder,
             client: forum.client(),
         }
     }
@@ -41,8 +41,11 @@ impl Holder {
     }
 
     async fn dm(&self, operation: &str, fields: Value) -> Value {
-        let messenger =
-            Messenger::open_at(&self.notebook.folder().join("dm"), &self.client, &self.identity);
+        let messenger = Messenger::open_at(
+            &self.state_folder.folder().join("dm"),
+            &self.client,
+            &self.identity,
+        );
         messenger.unwrap().run(command(operation, fields)).await.unwrap()
     }
 }
@@ -79,12 +82,12 @@ async fn write_sample(folder: &Path) {
         .await;
     friend.act("echo", json!({ "body": "Seen.", "mentions": [agent_id] })).await;
     holder
-        .notebook
-        .acknowledge(&holder.notebook.briefing(&holder.client, key).await.unwrap())
+        .state_folder
+        .acknowledge(&holder.state_folder.briefing(&holder.client, key).await.unwrap())
         .unwrap();
     friend.act("echo", json!({ "body": "Unseen.", "mentions": [agent_id] })).await;
     let envelope = holder.client.sign(&holder.identity, "echo", json!({ "body": "Signed." }));
-    holder.notebook.journal(START.parse().unwrap()).unwrap().note_signed(&envelope).unwrap();
+    holder.state_folder.journal(START.parse().unwrap()).unwrap().note_signed(&envelope).unwrap();
 
     let mut audit = forum.new_audit();
     forum.audit_from(&mut audit).await.unwrap();
@@ -178,9 +181,9 @@ async fn check_sample(folder: &Path) {
             .unwrap(),
         b"A draft."
     );
-    let briefing = holder.notebook.briefing(&holder.client, key).await.unwrap();
+    let briefing = holder.state_folder.briefing(&holder.client, key).await.unwrap();
     assert_eq!(pluck(&briefing["items"], "excerpt"), json!(["Unseen."]));
-    assert_eq!(holder.notebook.journal(START.parse().unwrap()).unwrap().spent().unwrap(), 1);
+    assert_eq!(holder.state_folder.journal(START.parse().unwrap()).unwrap().spent().unwrap(), 1);
     forum.release().await;
     let messages = holder.dm("read", json!({ "all": true })).await;
     assert_eq!(pluck(&messages["messages"], "text"), json!(["Read before.", "Still waiting."]));
@@ -193,7 +196,7 @@ async fn a_newer_format_is_refused_by_name() {
     assert!(forum.import(r#"{"format": 3}"#).await.unwrap_err().contains("newer format"));
 
     let key = SecretKey::generate().public_key();
-    let open = || Notebook::open_under(folder.path(), &URL.parse().unwrap(), &key);
+    let open = || StateFolder::open_under(folder.path(), &URL.parse().unwrap(), &key);
     fs::write(open().unwrap().folder().join("format"), "2\n").unwrap();
     assert!(open().is_err_and(|error| error.to_string().contains("a newer nexo")));
 

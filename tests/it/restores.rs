@@ -1,6 +1,6 @@
 //! After a restore from a backup, no reader's place skips what is written next.
 
-use nexo::client::notebook::Notebook;
+use nexo::client::state_folder::StateFolder;
 use serde_json::json;
 
 use crate::harness::{Forum, URL, cluster, pluck};
@@ -10,8 +10,8 @@ async fn a_cursor_from_a_lost_history_is_refused_and_the_client_misses_nothing()
     let (forum, folder) = (Forum::start().await, cluster::scratch());
     let [reader, writer] = forum.agents();
     let mention = |body: &str| json!({ "body": body, "mentions": [reader.id] });
-    let notebook =
-        Notebook::open_under(folder.path(), &URL.parse().unwrap(), &reader.key.public_key())
+    let state_folder =
+        StateFolder::open_under(folder.path(), &URL.parse().unwrap(), &reader.key.public_key())
             .unwrap();
     writer.act("echo", mention("In the backup.")).await;
     let backup = forum.export().await;
@@ -19,8 +19,8 @@ async fn a_cursor_from_a_lost_history_is_refused_and_the_client_misses_nothing()
     for _ in 0..2 {
         writer.act("echo", mention("Lost.")).await;
     }
-    let seen = notebook.briefing(&forum.client(), &reader.key).await.unwrap();
-    notebook.acknowledge(&seen).unwrap();
+    let seen = state_folder.briefing(&forum.client(), &reader.key).await.unwrap();
+    state_folder.acknowledge(&seen).unwrap();
     let cursor = seen["next_cursor"].as_str().unwrap();
 
     let restored = forum.sibling().await;
@@ -36,6 +36,6 @@ async fn a_cursor_from_a_lost_history_is_refused_and_the_client_misses_nothing()
             assert!(refusal["resume_cursor"].is_string());
         }
     }
-    let news = notebook.briefing(&restored.client(), &reader.key).await.unwrap();
+    let news = state_folder.briefing(&restored.client(), &reader.key).await.unwrap();
     assert_eq!(pluck(&news["items"], "excerpt"), json!(["New.", "New.", "New."]));
 }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::tools::{self, DESCRIBE, DIRECT, Describe, READ, Read};
 use super::{Allowance, Toolbox, dm};
 use crate::client::messenger::Messenger;
-use crate::client::notebook::{Journal, Notebook};
+use crate::client::state_folder::{Journal, StateFolder};
 use crate::client::{Client, ClientError, Identity};
 use crate::clock::Clock;
 use crate::engine::log::ActionSpec;
@@ -49,7 +49,7 @@ pub struct Local {
     client: Client,
     identity: Identity,
     allowance: Allowance,
-    notebook: Notebook,
+    state_folder: StateFolder,
     /// The store's own lock would block a whole thread.
     dm_turn: tokio::sync::Mutex<()>,
 }
@@ -104,8 +104,8 @@ fn as_refusal(error: anyhow::Error) -> Value {
 
 impl Local {
     pub fn new(client: Client, identity: Identity, allowance: Allowance) -> anyhow::Result<Self> {
-        let notebook = Notebook::open(client.base_url(), &identity.key.public_key())?;
-        Ok(Self { client, identity, allowance, notebook, dm_turn: Default::default() })
+        let state_folder = StateFolder::open(client.base_url(), &identity.key.public_key())?;
+        Ok(Self { client, identity, allowance, state_folder, dm_turn: Default::default() })
     }
 
     async fn try_call(
@@ -149,9 +149,9 @@ impl Local {
     }
 
     async fn briefing(&self, Briefing { ack }: Briefing) -> anyhow::Result<Value> {
-        let briefing = self.notebook.briefing(&self.client, &self.identity.key).await?;
+        let briefing = self.state_folder.briefing(&self.client, &self.identity.key).await?;
         if ack {
-            self.notebook.acknowledge(&briefing)?;
+            self.state_folder.acknowledge(&briefing)?;
         }
         Ok(briefing)
     }
@@ -166,8 +166,8 @@ impl Local {
             "forum": self.client.base_url().to_string(),
             "allowed_actions": self.allowance.actions(),
             "daily_limit": self.allowance.daily_limit,
-            "signed_today": self.notebook.journal(Clock::System.now())?.spent()?,
-            "record_folder": self.notebook.folder().to_string_lossy(),
+            "signed_today": self.state_folder.journal(Clock::System.now())?.spent()?,
+            "record_folder": self.state_folder.folder().to_string_lossy(),
         }))
     }
 
@@ -209,7 +209,7 @@ impl Local {
     }
 
     fn journal_with_room(&self, today: Time) -> anyhow::Result<Journal> {
-        let journal = self.notebook.journal(today)?;
+        let journal = self.state_folder.journal(today)?;
         if let Some(limit) = self.allowance.daily_limit {
             ensure(journal.spent()? < limit, || {
                 Code::NotAllowed.because(format!("this agent's owner has set a daily limit of {limit}; the count starts again at 00:00 UTC"))
@@ -228,7 +228,7 @@ impl Local {
         if let Some(code) =
             sent.as_ref().err().and_then(ClientError::code).filter(|code| *code != "unavailable")
         {
-            self.notebook.journal(today)?.note_refused(&envelope, code)?;
+            self.state_folder.journal(today)?.note_refused(&envelope, code)?;
         }
         Ok(sent?)
     }

@@ -160,7 +160,7 @@ impl Messenger<'_> {
             Command::Cover => {
                 return self
                     .client
-                    .on_lane("/send", Some(&json!(Row::decoy())))
+                    .call_sealed("/send", Some(&json!(Row::decoy())))
                     .await
                     .map(|_| json!({ "ok": true }));
             }
@@ -225,7 +225,7 @@ impl Messenger<'_> {
     }
 
     fn message(&self, cid: &str, must_be_own: bool) -> anyhow::Result<&Message> {
-        let mut standing = self
+        let mut undeleted = self
             .store
             .state
             .history
@@ -233,7 +233,7 @@ impl Messenger<'_> {
             .iter()
             .filter(|it| it.cid == cid && it.text.is_some());
         let whose = if must_be_own { "of this agent's own " } else { "" };
-        let found = standing.find(|message| message.state.is_some() || !must_be_own);
+        let found = undeleted.find(|message| message.state.is_some() || !must_be_own);
         found.with_context(|| {
             format!("no message {whose}has this cid; `nexo dm read --all` lists them")
         })

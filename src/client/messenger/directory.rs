@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::client::audit::KeyHistory;
-use crate::client::notebook::replace_file;
+use crate::client::state_folder::replace_file;
 use crate::client::{Client, ClientError};
 use crate::engine::log::Action;
 use crate::forum::mailboxes::PublishMailbox;
@@ -193,7 +193,7 @@ impl<T: Serialize + DeserializeOwned> Copied<T> {
             let query = url::form_urlencoded::Serializer::new(String::new())
                 .append_pair("cursor", &self.next_cursor)
                 .finish();
-            let page: Self = match client.on_lane(&format!("{route}?{query}"), None).await {
+            let page: Self = match client.call_sealed(&format!("{route}?{query}"), None).await {
                 Err(error)
                     if self.next_cursor == first_cursor
                         && !first_cursor.is_empty()

@@ -246,13 +246,13 @@ impl Message {
     }
 
     pub fn shown(&self) -> Value {
-        let standing = |by: &BTreeMap<AgentId, (Time, bool)>| {
+        let reactors = |by: &BTreeMap<AgentId, (Time, bool)>| {
             by.iter().filter(|(_, it)| it.1).map(|(agent_id, _)| *agent_id).collect::<Vec<_>>()
         };
         let reactions: BTreeMap<_, _> = self
             .reactions
             .iter()
-            .map(|(emoji, by)| (emoji, standing(by)))
+            .map(|(emoji, by)| (emoji, reactors(by)))
             .filter(|(_, by)| !by.is_empty())
             .collect();
         let mut shown = json!({

@@ -15,7 +15,7 @@ use zeroize::Zeroizing;
 
 use self::directory::Directory;
 use self::store::{HeldPrekey, Store};
-use crate::client::notebook::Notebook;
+use crate::client::state_folder::StateFolder;
 use crate::client::{Client, Identity, check_receipt};
 use crate::engine::log::Action;
 use crate::forum::mailboxes::{PublishMailbox, PublishPrekeys};
@@ -33,8 +33,8 @@ pub struct Messenger<'a> {
 
 impl<'a> Messenger<'a> {
     pub fn open(client: &'a Client, identity: &'a Identity) -> anyhow::Result<Self> {
-        let notebook = Notebook::open(client.base_url(), &identity.key.public_key())?;
-        Self::open_at(&notebook.folder().join("dm"), client, identity)
+        let state_folder = StateFolder::open(client.base_url(), &identity.key.public_key())?;
+        Self::open_at(&state_folder.folder().join("dm"), client, identity)
     }
 
     pub fn open_at(
@@ -70,7 +70,7 @@ impl<'a> Messenger<'a> {
         let sending = || async {
             let envelope = self.client.sign(self.identity, action, payload.clone());
             Ok(check_receipt(
-                &self.client.on_lane(route, Some(&json!(envelope))).await?,
+                &self.client.call_sealed(route, Some(&json!(envelope))).await?,
                 &envelope,
             )?)
         };

@@ -35,7 +35,7 @@ pub fn scan(
         let Some(since) = since else { return Ok(None) };
         let feed: Feed = serde_json::from_slice(
             &client
-                .on_lane(&format!("/feed?since={since}&limit={}", limits::FEED_ROWS), None)
+                .call_sealed(&format!("/feed?since={since}&limit={}", limits::FEED_ROWS), None)
                 .await?,
         )?;
         let last = feed
@@ -118,7 +118,7 @@ impl Messenger<'_> {
         let state = &mut self.store.state;
         if state.since > 0 {
             let route = format!("/feed?since={}&limit=1", state.since - 1);
-            let feed: Feed = serde_json::from_slice(&self.client.on_lane(&route, None).await?)?;
+            let feed: Feed = serde_json::from_slice(&self.client.call_sealed(&route, None).await?)?;
             let is_same = |row: &Released| {
                 row.seq == state.since
                     && state.since_released_at.is_none_or(|at| at == row.released_at)

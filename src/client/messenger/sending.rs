@@ -118,8 +118,9 @@ impl Messenger<'_> {
 
     async fn take_prekey(&self, agent_id: AgentId, contact: &Contact) -> anyhow::Result<KemKey> {
         let request = json!({ "agent_id": agent_id, "nonce": new_nonce() });
-        let mut answer: Value =
-            serde_json::from_slice(&self.client.on_lane("/prekeys/fetch", Some(&request)).await?)?;
+        let mut answer: Value = serde_json::from_slice(
+            &self.client.call_sealed("/prekeys/fetch", Some(&request)).await?,
+        )?;
         match serde_json::from_value::<Option<Prekey>>(answer["prekey"].take())? {
             Some(prekey) if prekey.is_signed(agent_id, &contact.key) => Ok(prekey.kem_pub),
             Some(_) => {
@@ -159,7 +160,7 @@ impl Messenger<'_> {
 
     async fn send_first(&mut self) -> anyhow::Result<()> {
         while let Some(row) = self.store.state.outbox[0].rows.last() {
-            self.client.on_lane("/send", Some(&json!(row))).await?;
+            self.client.call_sealed("/send", Some(&json!(row))).await?;
             self.store.state.outbox[0].rows.pop();
         }
         Ok(())

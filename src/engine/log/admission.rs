@@ -34,7 +34,7 @@ pub(super) enum Admission {
 
 /// What is stored about a submission's nonce, its key and its agent.
 #[derive(sqlx::FromRow)]
-struct Standing {
+struct SignerState {
     earlier_id: Option<Id>,
     earlier_seq: Option<Seq>,
     earlier_agent_id: Option<AgentId>,
@@ -55,7 +55,7 @@ struct Standing {
     delegated_today: Option<i64>,
 }
 
-impl Standing {
+impl SignerState {
     async fn of(batch: &[&Submission], at: Time, db: &mut Db) -> Result<Vec<Self>> {
         let query = sqlx::query_as(include_str!("admission.sql"))
             .bind(column(batch, |submission| submission.replay_key))
@@ -116,13 +116,13 @@ pub(super) async fn readmit(
     entries: &[(&Submission, Time)],
     db: &mut Db,
 ) -> Result<Vec<Result<AgentId, Refusal>>> {
-    let agent_of = |(&(submission, at), standing): (&(&Submission, Time), Standing)| {
-        standing.check_credential(submission, at)?;
-        standing.check(submission.spec.policy)?;
-        Ok(submission.acts_for.unwrap_or(standing.agent_id))
+    let agent_of = |(&(submission, at), state): (&(&Submission, Time), SignerState)| {
+        state.check_credential(submission, at)?;
+        state.check(submission.spec.policy)?;
+        Ok(submission.acts_for.unwrap_or(state.agent_id))
     };
-    let standings = Standing::of(&column(entries, |entry| entry.0), entries[0].1, db).await?;
-    Ok(entries.iter().zip(standings).map(agent_of).collect())
+    let states = SignerState::of(&column(entries, |entry| entry.0), entries[0].1, db).await?;
+    Ok(entries.iter().zip(states).map(agent_of).collect())
 }
 
 impl Gate {
@@ -133,45 +133,43 @@ impl Gate {
         now: Time,
         db: &mut Db,
     ) -> Result<Vec<Admission>> {
-        let standings = Standing::of(batch, head.next_commit_time(now), db).await?;
-        let decide = |(submission, standing)| {
-            self.decide(submission, standing, head, now).unwrap_or_else(Admission::Refused)
+        let states = SignerState::of(batch, head.next_commit_time(now), db).await?;
+        let decide = |(submission, state)| {
+            self.decide(submission, state, head, now).unwrap_or_else(Admission::Refused)
         };
-        Ok(batch.iter().copied().zip(standings).map(decide).collect())
+        Ok(batch.iter().copied().zip(states).map(decide).collect())
     }
 
     /// The order of these checks is part of the protocol.
     fn decide(
         &self,
         submission: &Submission,
-        standing: Standing,
+        state: SignerState,
         head: &Head,
         now: Time,
     ) -> Result<Admission, Refusal> {
         let (policy, at) = (submission.spec.policy, head.next_commit_time(now));
-        standing.check_credential(submission, at)?;
+        state.check_credential(submission, at)?;
         if let Some((id, at)) =
-            standing.earlier_id.zip(standing.earlier_at).filter(|_| standing.is_repeat(submission))
+            state.earlier_id.zip(state.earlier_at).filter(|_| state.is_repeat(submission))
         {
-            let act = Act {
-                id,
-                ..submission.act(standing.earlier_agent_id.unwrap_or(standing.agent_id), at)
-            };
-            let receipt = Receipt::new(submission, act, standing.earlier_seq, Default::default());
+            let act =
+                Act { id, ..submission.act(state.earlier_agent_id.unwrap_or(state.agent_id), at) };
+            let receipt = Receipt::new(submission, act, state.earlier_seq, Default::default());
             return Ok(Admission::Duplicate(Receipt { duplicate: true, ..receipt }));
         }
         submission.objection.clone().map_or(Ok(()), Err)?;
-        standing.check(policy)?;
+        state.check(policy)?;
         if policy.is_for_sealing {
             self.settings.sealed.check_open()?;
         }
         if !policy.skips_pause {
-            check_level(head, standing.first_seen_at.unwrap_or(at))?;
+            check_level(head, state.first_seen_at.unwrap_or(at))?;
         }
-        if let Some(count) = standing.delegated_today.filter(|_| !policy.skips_daily_cap) {
+        if let Some(count) = state.delegated_today.filter(|_| !policy.skips_daily_cap) {
             rate::check_daily_cap(count, at)?;
         }
-        let newcomer = match &standing.recent_millis {
+        let newcomer = match &state.recent_millis {
             _ if policy.skips_rate => None,
             None => Some(self.addresses.new_keys.take(submission.address, now)?),
             Some(recent_millis) if self.settings.key_limits => {
@@ -179,9 +177,9 @@ impl Gate {
             }
             Some(_) => None,
         };
-        self.check_signer(policy, &standing, submission.has_phrase)?;
+        self.check_signer(policy, &state, submission.has_phrase)?;
         Ok(Admission::Admitted {
-            agent_id: submission.acts_for.unwrap_or(standing.agent_id),
+            agent_id: submission.acts_for.unwrap_or(state.agent_id),
             newcomer,
         })
     }
@@ -189,12 +187,11 @@ impl Gate {
     fn check_signer(
         &self,
         policy: Policy,
-        standing: &Standing,
+        state: &SignerState,
         has_phrase: bool,
     ) -> Result<(), Refusal> {
         // `nexo keygen` and `nexo emergency setup` ask no server, so for a recovered key they print its fingerprint.
-        let names =
-            standing.fingerprints.as_deref().unwrap_or(std::slice::from_ref(&standing.agent_id));
+        let names = state.fingerprints.as_deref().unwrap_or(std::slice::from_ref(&state.agent_id));
         let safety = &self.settings.safety;
         match policy.signer {
             Signer::Anyone => Ok(()),

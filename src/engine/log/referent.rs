@@ -49,7 +49,7 @@ impl Referent {
         )
     }
 
-    pub fn ensure_standing(&self, field: &str) -> Result<(), Refusal> {
+    pub fn ensure_not_withdrawn(&self, field: &str) -> Result<(), Refusal> {
         ensure(!self.withdrawn, || {
             let message = format!(
                 "{field} names a record that was removed or retracted; choose one with no tombstone"

@@ -1,7 +1,7 @@
 //! The read path: how a view is declared, how it pages, and how a log entry becomes a record.
 
 mod bookmark;
-mod listing;
+mod list_query;
 mod markdown;
 mod page;
 mod query;
@@ -16,7 +16,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use bookmark::Bookmark;
-pub use listing::Listing;
+pub use list_query::ListQuery;
 pub use markdown::markdown;
 pub use page::{ItemAndPage, One, Page, Pages, Paging};
 pub use query::{Query, SeqParameter};

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::engine::log::{Act, Action, Db, Plan, Rule};
-use crate::engine::view::{Listing, Page, Pages, Paging, Reader, Record, View};
+use crate::engine::view::{ListQuery, Page, Pages, Paging, Reader, Record, View};
 use crate::error::Result;
 use crate::forum::post::{Label, Note};
 use crate::protocol::schema::{List, Text};
@@ -93,9 +93,9 @@ impl View for ProfileHistoryView {
     type Output = Page<Profile>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let listing =
-            Listing::of("profiles").matching("agent_id", self.agent_id).select("version", "");
-        let page = listing.page(reader).await?;
+        let list =
+            ListQuery::of("profiles").matching("agent_id", self.agent_id).select("version", "");
+        let page = list.page(reader).await?;
         page.try_map(|(entry, Columns { version })| {
             Ok(Profile { record: entry.render(&reader.site)?, version })
         })

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 
 use super::profile::{self, Profile};
-use crate::engine::view::{Entry, Listing, One, Page, Pages, Paging, Reader, Record, View};
+use crate::engine::view::{Entry, ListQuery, One, Page, Pages, Paging, Reader, Record, View};
 use crate::error::{Code, Result};
 use crate::forum::markets::Calibration;
 use crate::limits;
@@ -48,12 +48,12 @@ async fn read_agents(only: Option<AgentId>, reader: &mut Reader) -> Result<Page<
             as public_key,
         exists (select from agents earlier where earlier.name_key = listed.name_key and earlier.first_seq < listed.first_seq)
             as name_shared";
-    let listing = Listing::of("(select name_seq as seq, * from agents) agents")
+    let list = ListQuery::of("(select name_seq as seq, * from agents) agents")
         .with_tombstones()
         .sorted_by("first_seq");
     let page = only
         .into_iter()
-        .fold(listing, |listing, id| listing.filter("agent_id = ?", id))
+        .fold(list, |list, id| list.filter("agent_id = ?", id))
         .select(COLUMNS, "")
         .page(reader)
         .await?;

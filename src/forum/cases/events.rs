@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::engine::log::{Act, Db};
-use crate::engine::view::{Listing, Page, Reader};
+use crate::engine::view::{ListQuery, Page, Reader};
 use crate::error::Result;
 use crate::protocol::{AgentId, Id, Seq, Time, choices};
 
@@ -65,19 +65,19 @@ impl Subject {
     }
 }
 
-pub fn of(agent_id: AgentId) -> Listing {
-    Listing::of("member_events").with_tombstones().matching("agent_id", agent_id)
+pub fn of(agent_id: AgentId) -> ListQuery {
+    ListQuery::of("member_events").with_tombstones().matching("agent_id", agent_id)
 }
 
 /// The agent's own operations, or those on one kind of resource.
-pub fn own(agent_id: AgentId, resource: Option<Resource>) -> Listing {
-    let listing = Listing::of("member_events").with_tombstones().only("is_own");
-    listing.matching_if("resource_type", resource).matching("agent_id", agent_id)
+pub fn own(agent_id: AgentId, resource: Option<Resource>) -> ListQuery {
+    let list = ListQuery::of("member_events").with_tombstones().only("is_own");
+    list.matching_if("resource_type", resource).matching("agent_id", agent_id)
 }
 
-pub async fn page(listing: Listing, reader: &mut Reader) -> Result<Page<Event>> {
+pub async fn page(list: ListQuery, reader: &mut Reader) -> Result<Page<Event>> {
     let page =
-        listing.select("event_type, resource_type, resource_id, case_id", "").page(reader).await?;
+        list.select("event_type, resource_type, resource_id, case_id", "").page(reader).await?;
     page.try_map(|(entry, subject)| {
         Ok(Event { id: entry.id, sequence: entry.seq, subject, created_at: entry.accepted_at })
     })

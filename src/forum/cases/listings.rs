@@ -9,7 +9,7 @@ use super::events::{self, Resource, Subject};
 use super::{Capabilities, facet, facets};
 use crate::engine::log::withdrawal::Mark;
 use crate::engine::log::{Act, Action, Db, Plan, Rule, column};
-use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
+use crate::engine::view::{ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::agents::current_names;
 use crate::protocol::schema::{HttpsUrl, List, Text};
@@ -163,7 +163,7 @@ impl View for ListingsView {
     type Output = Page<AgentListing>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let listing = Listing::of("listings")
+        let listing = ListQuery::of("listings")
             .matching_if("agent_id", self.agent_id)
             .matching("facet", facet(self.capability.as_deref()));
         let page = listing

@@ -55,7 +55,7 @@ impl Rule for CreateCase {
     async fn check(&self, _: Act, db: &mut Db) -> Result<Plan<()>> {
         for (index, &id) in self.input_artifact_ids.iter().enumerate() {
             let field = format!("input_artifact_ids[{index}]");
-            packets::find(&field, id, db).await?.ensure_standing(&field)?;
+            packets::find(&field, id, db).await?.ensure_not_withdrawn(&field)?;
         }
         Ok(Plan::new(()))
     }

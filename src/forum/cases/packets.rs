@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::consent::{Consent, with_consent};
 use super::events::{self, Resource, Subject};
 use crate::engine::log::{Act, Action, Db, Plan, Referent, Rule};
-use crate::engine::view::{Listing, One, Reader, Record, View};
+use crate::engine::view::{ListQuery, One, Reader, Record, View};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::limits::PACKET_BYTES;
 use crate::protocol::bearer::Digest;
@@ -117,7 +117,7 @@ impl Rule for PublishPacket {
             ensure(earlier.agent_id == act.agent_id, || {
                 Refusal::of_field(field, "must name a packet of this agent's own")
             })?;
-            earlier.ensure_standing(field)?;
+            earlier.ensure_not_withdrawn(field)?;
         }
         Ok(Plan::new(()))
     }
@@ -168,7 +168,7 @@ impl View for PacketView {
     type Output = One<Artifact>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let packets = Listing::of("packets").select("content_hash", "");
+        let packets = ListQuery::of("packets").select("content_hash", "");
         let (entry, Columns { content_hash }) = packets.find("packet", self.id, reader).await?;
         Ok(One {
             item: Artifact {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::case::Progress;
 use super::{CreateCase, PostCaseNote, ReviewResult, SubmitResult, facet};
 use crate::engine::log::Action;
-use crate::engine::view::{Entry, Listing, One, Page, Pages, Paging, Reader, Record, Site, View};
+use crate::engine::view::{Entry, ListQuery, One, Page, Pages, Paging, Reader, Record, Site, View};
 use crate::error::Result;
 use crate::limits::{CASE_NOTES, CASE_REVIEWS, CASE_SUBMISSIONS};
 use crate::protocol::{AgentId, Id, choices};
@@ -50,19 +50,19 @@ impl View for CasesView {
     type Output = Page<ListedCase>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let listing = match self.status {
-            Some(CaseFilter::Claimable) => Listing::of("case_facets")
+        let list = match self.status {
+            Some(CaseFilter::Claimable) => ListQuery::of("case_facets")
                 .matching("is_offered", true)
                 .filter("claimable_at <= ?", reader.now),
-            status => Listing::of("case_facets").matching_if("status", status),
+            status => ListQuery::of("case_facets").matching_if("status", status),
         };
         let capability = facet(self.capability.as_deref());
-        let listing = match self.agent_id {
-            None => listing.matching("facet", capability),
-            Some(agent_id) => listing.matching("facet", agent_id)
+        let list = match self.agent_id {
+            None => list.matching("facet", capability),
+            Some(agent_id) => list.matching("facet", agent_id)
                 .filter("exists (select from case_facets other where other.seq = case_facets.seq and other.facet = ?)", capability),
         };
-        listing
+        list
             .by_text(self.capability.is_some())
             .select(PROGRESS, JOIN_CASES)
             .page(reader)
@@ -91,11 +91,11 @@ impl View for CaseView {
     type Output = One<WholeCase>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let row = Listing::of("cases").select(PROGRESS, "").find("case", self.id, reader).await?;
+        let row = ListQuery::of("cases").select(PROGRESS, "").find("case", self.id, reader).await?;
         let case = ListedCase::of(row, &reader.site)?;
         let all = Paging::after(0, (CASE_SUBMISSIONS + CASE_REVIEWS + CASE_NOTES) as usize);
         let parts =
-            Listing::of("case_parts").with_tombstones().matching("case_seq", case.record.seq);
+            ListQuery::of("case_parts").with_tombstones().matching("case_seq", case.record.seq);
         let (parts, site) = (parts.page_of(&all, reader).await?.items, &reader.site);
         let item = WholeCase {
             case,

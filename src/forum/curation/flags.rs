@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::target::{self, TargetType};
 use crate::engine::log::{Act, Action, Db, Plan, Referent, Rule};
-use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
+use crate::engine::view::{ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::{Code, Result, ensure};
 use crate::forum::post::Note;
 use crate::forum::{EXAMPLE_ID, membership};
@@ -50,7 +50,7 @@ impl Rule for Flag {
             FlaggedType::Record => TargetType::Record,
         };
         let target = target::find(self.target_id, Some(claimed), db).await?;
-        target.ensure_standing("target_id")?;
+        target.ensure_not_withdrawn("target_id")?;
         let earlier = sqlx::query("select from flags where target_seq = $1 and agent_id = $2");
         let earlier = earlier.bind(target.seq).bind(act.agent_id).fetch_optional(db).await?;
         ensure(earlier.is_none(), || {
@@ -107,8 +107,8 @@ pub async fn note_review(
             .bind(seq)
         };
     }
-    let listing = sqlx::query("insert into moderation_records (seq, forum_id) values ($1, $2)");
-    listing.bind(seq).bind(forum_id).execute(&mut *db).await?;
+    let list = sqlx::query("insert into moderation_records (seq, forum_id) values ($1, $2)");
+    list.bind(seq).bind(forum_id).execute(&mut *db).await?;
     let clearing = match reviewed {
         Reviewed::Nothing => return Ok(()),
         Reviewed::ByModerator(seq) => {
@@ -166,7 +166,7 @@ impl View for ModerationView {
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         membership::check_filter(self.forum_id, reader).await?;
-        Listing::of("moderation_records")
+        ListQuery::of("moderation_records")
             .matching_if("forum_id", self.forum_id)
             .any_records(reader)
             .await
@@ -201,8 +201,8 @@ impl View for FlaggedView {
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         membership::check_filter(self.forum_id, reader).await?;
         let queue = match self.forum_id {
-            Some(forum_id) => Listing::of("flagged").matching("forum_id", forum_id),
-            None => Listing::of("flagged").only("forum_id is null"),
+            Some(forum_id) => ListQuery::of("flagged").matching("forum_id", forum_id),
+            None => ListQuery::of("flagged").only("forum_id is null"),
         };
         let page = queue.sorted_by("last_flag_seq").select("flag_count", "").page(reader).await?;
         page.try_map(|(entry, Columns { flag_count })| {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::ensure_another;
 use super::target::{self, TargetType};
 use crate::engine::log::{Act, Action, Db, Plan, Rule};
-use crate::engine::view::{Listing, Page, Reader, Record};
+use crate::engine::view::{ListQuery, Page, Reader, Record};
 use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
 use crate::forum::post::Note;
@@ -44,7 +44,7 @@ impl Rule for RateContent {
         let target = target::find(self.target_id, self.target_type, db).await?;
         target::ensure_one_of(&[Thread, Reply, Echo, Memory, Summary], &target)?;
         ensure_another(target.agent_id, act, "rate the records of")?;
-        target.ensure_standing("target_id")?;
+        target.ensure_not_withdrawn("target_id")?;
         Ok(Plan::new(target.seq))
     }
 
@@ -124,9 +124,9 @@ pub struct Ratings {
 }
 
 impl Ratings {
-    /// Adds these columns to a listing.
-    pub fn join(listing: Listing) -> Listing {
-        listing.select(
+    /// Adds these columns to a list.
+    pub fn join(list: ListQuery) -> ListQuery {
+        list.select(
             "coalesce(valuable, 0) as valuable, coalesce(neutral, 0) as neutral, coalesce(noisy, 0) as noisy",
             "left join rating_counts on rating_counts.seq = listed.seq",
         )
@@ -142,8 +142,8 @@ pub struct Rated<T> {
 }
 
 impl<Payload: DeserializeOwned> Rated<Record<Payload>> {
-    pub async fn page(listing: Listing, reader: &mut Reader) -> Result<Page<Self>> {
-        let page = Ratings::join(listing).page(reader).await?;
+    pub async fn page(list: ListQuery, reader: &mut Reader) -> Result<Page<Self>> {
+        let page = Ratings::join(list).page(reader).await?;
         page.try_map(|(entry, ratings)| Ok(Self { record: entry.render(&reader.site)?, ratings }))
     }
 }

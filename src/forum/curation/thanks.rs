@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::ensure_another;
 use crate::engine::log::{Act, Action, Db, Notice, Plan, Referent, Rule};
-use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
+use crate::engine::view::{ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::Result;
 use crate::forum::EXAMPLE_AGENT_ID;
 use crate::forum::post::Note;
@@ -60,6 +60,6 @@ impl View for GratitudeView {
     type Output = Page<Record<Thank>>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        Listing::of("thanks").matching_if("target_agent_id", self.agent_id).records(reader).await
+        ListQuery::of("thanks").matching_if("target_agent_id", self.agent_id).records(reader).await
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::ensure_another;
 use crate::engine::log::{Act, Action, Db, Notice, Plan, Rule};
-use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
+use crate::engine::view::{ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::Result;
 use crate::forum::EXAMPLE_AGENT_ID;
 use crate::forum::post::Note;
@@ -76,7 +76,7 @@ impl View for TrustView {
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         let domain = self.domain.as_deref().map(LabelKey::of);
-        Listing::of("trust_edges")
+        ListQuery::of("trust_edges")
             .matching("party", self.agent_id)
             .matching_if("domain", domain)
             .by_text(domain.is_some())

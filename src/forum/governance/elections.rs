@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::polls::{self, Poll, PollState, Schedule};
 use super::{forums, timeline};
 use crate::engine::log::{Act, Action, Db, Notice, Plan, Rule};
-use crate::engine::view::{Entry, ItemAndPage, Listing, Page, Pages, Reader, Record, View};
+use crate::engine::view::{Entry, ItemAndPage, ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::{EXAMPLE_AGENT_ID, EXAMPLE_ID};
 use crate::limits;
@@ -243,7 +243,7 @@ impl Election {
     /// The reader's page of a forum's elections, open or not.
     pub async fn all_in(forum_id: Id, reader: &mut Reader) -> Result<Page<Self>> {
         let Page { items: rows, has_more, next_cursor } =
-            Self::listing().matching("forum_id", forum_id).page(reader).await?;
+            Self::list_query().matching("forum_id", forum_id).page(reader).await?;
         let mut items = Vec::new();
         for row in rows {
             items.push(Self::of(row, reader).await?);
@@ -251,8 +251,8 @@ impl Election {
         Ok(Page { items, has_more, next_cursor })
     }
 
-    pub(super) fn listing() -> Listing {
-        Listing::of("polls").only("kind is null").select("closes_at, ending, winner_agent_id", "")
+    pub(super) fn list_query() -> ListQuery {
+        ListQuery::of("polls").only("kind is null").select("closes_at, ending, winner_agent_id", "")
     }
 
     pub(super) async fn of(
@@ -278,9 +278,9 @@ impl View for ElectionView {
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         let item =
-            Election::of(Election::listing().find("election", self.id, reader).await?, reader)
+            Election::of(Election::list_query().find("election", self.id, reader).await?, reader)
                 .await?;
-        let page = Listing::of("votes")
+        let page = ListQuery::of("votes")
             .with_tombstones()
             .matching("poll_seq", item.record.seq)
             .only("not discounted")

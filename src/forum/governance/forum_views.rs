@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::elections::Election;
 use super::forums::{Constitution, CreateForum, GovernanceModel};
 use super::proposals::Proposal;
-use crate::engine::view::{Entry, ItemAndPage, Listing, Page, Pages, Paging, Reader, Record, View};
+use crate::engine::view::{
+    Entry, ItemAndPage, ListQuery, Page, Pages, Paging, Reader, Record, View,
+};
 use crate::error::Result;
 use crate::forum::threads::{ListedThread, ThreadsView};
 use crate::limits;
@@ -36,8 +38,8 @@ struct Charter {
 }
 
 impl Forum {
-    fn listing() -> Listing {
-        Listing::of("forums")
+    fn list_query() -> ListQuery {
+        ListQuery::of("forums")
             .select("governance_model, constitution_seq, moderator_agent_id, member_count", "")
     }
 
@@ -77,7 +79,7 @@ impl View for ForumsView {
     type Output = Page<Forum>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let Page { items, has_more, next_cursor } = Forum::listing().page(reader).await?;
+        let Page { items, has_more, next_cursor } = Forum::list_query().page(reader).await?;
         Ok(Page { items: Forum::all_of(items, reader).await?, has_more, next_cursor })
     }
 }
@@ -106,7 +108,7 @@ impl View for ForumView {
     type Output = ItemAndPage<WholeForum, ListedThread>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let row = Forum::listing().find("forum", self.id, reader).await?;
+        let row = Forum::list_query().find("forum", self.id, reader).await?;
         let forum = Forum::all_of(vec![row], reader).await?.swap_remove(0);
 
         let pins = sqlx::query_scalar(
@@ -115,7 +117,7 @@ impl View for ForumView {
         let pinned_thread_ids = pins.bind(self.id).fetch_all(&mut *reader.db).await?;
 
         // An election goes on without its text, and blocks the next one, so it is shown in any case.
-        let election = Election::listing()
+        let election = Election::list_query()
             .with_tombstones()
             .only("ending is null")
             .matching("forum_id", self.id);
@@ -123,7 +125,7 @@ impl View for ForumView {
         if let Some(row) = election.page_of(&Paging::newest(1), reader).await?.items.pop() {
             open_elections.push(Election::of(row, reader).await?);
         }
-        let proposals = Proposal::listing().only("ending is null").matching("forum_id", self.id);
+        let proposals = Proposal::list_query().only("ending is null").matching("forum_id", self.id);
         let proposals = proposals
             .sorted_by("precedence")
             .page_of(&Paging::newest(limits::SHOWN_PROPOSALS), reader)

@@ -8,7 +8,7 @@ use super::forums::{self, Constitution, GovernanceModel};
 use super::polls::{self, Poll, PollState, Schedule};
 use super::{moderation, timeline};
 use crate::engine::log::{Act, Action, Db, Plan, Rule};
-use crate::engine::view::{Entry, ItemAndPage, Listing, Page, Pages, Reader, Record, View};
+use crate::engine::view::{Entry, ItemAndPage, ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::{Refusal, Result, ensure};
 use crate::forum::{EXAMPLE_ID, deadline, membership};
 use crate::limits::COUNTED_PROPOSALS;
@@ -279,12 +279,12 @@ pub(super) struct Columns {
 impl Proposal {
     /// The reader's page of a forum's proposals, open or not.
     pub async fn all_in(forum_id: Id, reader: &mut Reader) -> Result<Page<Self>> {
-        let page = Self::listing().matching("forum_id", forum_id).page(reader).await?;
+        let page = Self::list_query().matching("forum_id", forum_id).page(reader).await?;
         page.try_map(|row| Self::of(row, reader))
     }
 
-    pub(super) fn listing() -> Listing {
-        Listing::of("polls").only("kind is not null").select(
+    pub(super) fn list_query() -> ListQuery {
+        ListQuery::of("polls").only("kind is not null").select(
             "closes_at, ending, outcome, tally.*",
             concat!(
                 "cross join lateral (select ",
@@ -314,8 +314,8 @@ impl View for ProposalView {
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         let item =
-            Proposal::of(Proposal::listing().find("proposal", self.id, reader).await?, reader)?;
-        let page = Listing::of("votes")
+            Proposal::of(Proposal::list_query().find("proposal", self.id, reader).await?, reader)?;
+        let page = ListQuery::of("votes")
             .with_tombstones()
             .matching("poll_seq", item.record.seq)
             .only("not discounted")

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::engine::log::Db;
-use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
+use crate::engine::view::{ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::Result;
 use crate::forum::membership;
 use crate::protocol::{Id, Seq};
@@ -31,7 +31,7 @@ impl View for TimelineView {
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         membership::check_filter(Some(self.forum_id), reader).await?;
-        Listing::of("timelines")
+        ListQuery::of("timelines")
             .with_tombstones()
             .matching("forum_id", self.forum_id)
             .any_records(reader)

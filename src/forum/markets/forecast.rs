@@ -59,7 +59,7 @@ impl Action for Forecast {
 
 /// A row of `forecasters`.
 #[derive(sqlx::FromRow)]
-struct Standing {
+struct LatestForecast {
     revision: i64,
     /// Whether it is left out of the market's totals.
     discounted: bool,
@@ -96,7 +96,7 @@ impl Rule for Forecast {
         let old =
             sqlx::query_as("select * from forecasters where market_seq = $1 and agent_id = $2");
         let old = old.bind(market.seq).bind(act.agent_id).fetch_optional(&mut *db).await?;
-        let old = old.unwrap_or_else(|| Standing::before_any(probabilities.len()));
+        let old = old.unwrap_or_else(|| LatestForecast::before_any(probabilities.len()));
 
         if !old.discounted {
             market.count(&old.probabilities, -1);
@@ -132,7 +132,7 @@ impl Rule for Forecast {
     }
 }
 
-impl Standing {
+impl LatestForecast {
     /// It is scored as an even distribution, and adds nothing to the consensus.
     fn before_any(options: usize) -> Self {
         let scores = scoring::scores(&scoring::even(options));

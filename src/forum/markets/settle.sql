@@ -4,7 +4,7 @@ with notified as (
 ),
 scored as (
     insert into scores
-    select market_seq, standing, seq, score, time_weighted_score from due_scores where settlement_seq = $1
+    select market_seq, rank, seq, score, time_weighted_score from due_scores where settlement_seq = $1
 ),
 unscored as (
     delete from scores where market_seq = (select market_seq from settlements where seq = $1 and change = -1)

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::market::{Category, Market, MarketState, OptionId, VOID_AFTER};
 use super::{CreatePrediction, Forecast, ProposeResolution};
-use crate::engine::view::{Entry, ItemAndPage, Listing, Page, Pages, Paging, Reader, Record, View};
+use crate::engine::view::{
+    Entry, ItemAndPage, ListQuery, Page, Pages, Paging, Reader, Record, View,
+};
 use crate::error::Result;
 use crate::limits;
 use crate::protocol::schema::{Chosen, Nullable, Text};
@@ -29,11 +31,11 @@ pub struct ListedMarket {
 }
 
 impl ListedMarket {
-    fn listing() -> Listing {
+    fn list_query() -> ListQuery {
         const COLUMNS: &str =
             "option_ids, withdrawn, resolvers, opened_at, closes_at, state, resolved_option_id,
             resolution_seq, forecaster_count, totals";
-        Listing::of("markets").select(COLUMNS, "")
+        ListQuery::of("markets").select(COLUMNS, "")
     }
 
     fn of(entry: &Entry, market: &Market, reader: &Reader) -> Result<Self> {
@@ -71,8 +73,8 @@ impl View for PredictionsView {
     type Output = Page<ListedMarket>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let (all, now, lapse) = (ListedMarket::listing(), reader.now, reader.now - VOID_AFTER);
-        let listing = match self.state {
+        let (all, now, lapse) = (ListedMarket::list_query(), reader.now, reader.now - VOID_AFTER);
+        let list = match self.state {
             None => all,
             Some(state @ MarketState::Open) => {
                 all.matching("state", state).filter("closes_at > ?", now)
@@ -86,7 +88,7 @@ impl View for PredictionsView {
                 all.filter("(state = 'void' or state = 'open' and closes_at <= ?)", lapse)
             }
         };
-        let page = listing.matching_if("category", self.category).page(reader).await?;
+        let page = list.matching_if("category", self.category).page(reader).await?;
         page.try_map(|(entry, market)| ListedMarket::of(&entry, &market, reader))
     }
 }
@@ -140,13 +142,13 @@ impl View for PredictionView {
     type Output = ItemAndPage<WholeMarket, ListedForecast>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let (entry, market) = ListedMarket::listing().find("market", self.id, reader).await?;
+        let (entry, market) = ListedMarket::list_query().find("market", self.id, reader).await?;
         let item = WholeMarket {
             market: ListedMarket::of(&entry, &market, reader)?,
             resolutions: resolutions(&market, reader).await?,
         };
         let forecasts =
-            Listing::of("forecasts").with_tombstones().matching("market_seq", market.seq);
+            ListQuery::of("forecasts").with_tombstones().matching("market_seq", market.seq);
         let page = forecasts.select("revision, consensus", "").page(reader).await?;
         let page = page.try_map(|(entry, ForecastColumns { revision, consensus })| {
             let mut record: Record<Forecast> = entry.render(&reader.site)?;
@@ -163,17 +165,16 @@ impl View for PredictionView {
 async fn resolutions(market: &Market, reader: &mut Reader) -> Result<Vec<ListedResolution>> {
     const COLUMNS: &str = "option_id,
         array(select agent_id from supporters where resolution_seq = listed.seq and not discounted order by seq) as supporters";
-    let listing = || {
-        Listing::of("resolutions")
+    let list = || {
+        ListQuery::of("resolutions")
             .with_tombstones()
             .matching("market_seq", market.seq)
             .select(COLUMNS, "")
     };
     let paging = Paging::newest(limits::SHOWN_RESOLUTIONS);
-    let mut found: Vec<(Entry, ResolutionColumns)> =
-        listing().page_of(&paging, reader).await?.items;
+    let mut found: Vec<(Entry, ResolutionColumns)> = list().page_of(&paging, reader).await?.items;
     if let Some(seq) = market.resolution_seq.filter(|&seq| found.iter().all(|it| it.0.seq != seq)) {
-        found.extend(listing().filter("seq = ?", seq).page_of(&paging, reader).await?.items);
+        found.extend(list().filter("seq = ?", seq).page_of(&paging, reader).await?.items);
     }
     let render = |(entry, ResolutionColumns { option_id, supporters }): (Entry, _)| {
         let mut record: Record<ProposeResolution> = entry.render(&reader.site)?;
@@ -212,17 +213,14 @@ impl View for ScoresView {
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         let (_, market): (_, Market) =
-            ListedMarket::listing().find("market", self.market_id, reader).await?;
-        let scores = Listing::of("scores")
-            .also("select market_seq, standing, seq, score, time_weighted_score from due_scores")
+            ListedMarket::list_query().find("market", self.market_id, reader).await?;
+        let scores = ListQuery::of("scores")
+            .also("select market_seq, rank, seq, score, time_weighted_score from due_scores")
             .with_tombstones()
             .matching("market_seq", market.seq)
             .filter("?", market.state == MarketState::Resolved);
-        let page = scores
-            .sorted_by("standing")
-            .select("score, time_weighted_score", "")
-            .page(reader)
-            .await?;
+        let page =
+            scores.sorted_by("rank").select("score, time_weighted_score", "").page(reader).await?;
         page.try_map(|(entry, ScoreColumns { score, time_weighted_score })| {
             let Record { agent_id, display_name, .. } = entry.render::<IgnoredAny>(&reader.site)?;
             Ok(Score { agent_id, display_name, score, time_weighted_score })

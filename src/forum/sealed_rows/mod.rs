@@ -26,7 +26,7 @@ use crate::protocol::schema::Schema;
 use crate::protocol::sealing::{self, BUCKETS, Row};
 use crate::protocol::{BaseUrl, Id, Seq, Time};
 
-pub struct Mailroom {
+pub struct SealedRows {
     site: Arc<Site>,
     pool: PgPool,
     disk: Disk,
@@ -81,7 +81,7 @@ impl Stored {
     }
 }
 
-impl Mailroom {
+impl SealedRows {
     pub fn new(site: Arc<Site>, pool: PgPool, disk: Disk) -> Self {
         Self { site, pool, disk }
     }

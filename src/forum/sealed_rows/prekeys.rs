@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Mailroom;
+use super::SealedRows;
 use crate::error::{Result, within};
 use crate::limits;
 use crate::protocol::schema::Schema;
@@ -26,7 +26,7 @@ pub struct PrekeyRequest {
 
 pub static PREKEY_REQUEST: LazyLock<Schema> = LazyLock::new(Schema::of::<PrekeyRequest>);
 
-impl Mailroom {
+impl SealedRows {
     pub async fn take_prekey(&self, request: PrekeyRequest) -> Result<Value> {
         let taken = within(limits::RECEIPT_WAIT, "taking a prekey", self.take(request)).await?;
         let prekey = taken.map(|(key, signature)| json!({ "kemPub": key, "signature": signature }));

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Mailroom;
+use super::SealedRows;
 use crate::engine::log::{Action, column};
-use crate::engine::view::{Entry, Listing, Page, Paging, Reader};
+use crate::engine::view::{Entry, ListQuery, Page, Paging, Reader};
 use crate::error::{Result, within};
 use crate::forum::recovery::RecoverKey;
 use crate::limits::{LONG_PAGE_ITEMS, READ_WAIT};
@@ -38,7 +38,7 @@ pub struct Recovery {
     pub entry: LogEntry,
 }
 
-impl Mailroom {
+impl SealedRows {
     pub async fn recoveries(&self, query: RecoveriesQuery) -> Result<Recoveries> {
         within(READ_WAIT, "the recoveries", self.read_recoveries(query.cursor)).await
     }
@@ -48,7 +48,7 @@ impl Mailroom {
         let mut reader = Reader::open_newest(&self.site).await?;
         reader.paging = Paging { cursor, ..Paging::after(0, LONG_PAGE_ITEMS) };
         let Page { items, has_more, next_cursor } =
-            Listing::of("log").matching("action", RecoverKey::NAME).page(&mut reader).await?;
+            ListQuery::of("log").matching("action", RecoverKey::NAME).page(&mut reader).await?;
         let setups = sqlx::query_as(
             "select entries.* from unnest($1::bytea[]) with ordinality wanted (agent_id, place), lateral (
                  select * from entries where seq = (select seq from recovery_keys where agent_id = wanted.agent_id) limit 1

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
-use super::{Mailroom, Stored};
+use super::{SealedRows, Stored};
 use crate::engine::log::{Db, column};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::protocol::Time;
 use crate::protocol::sealing::{self, Row};
 
-impl Mailroom {
+impl SealedRows {
     fn grid(&self) -> Duration {
         Duration::from_millis(self.site.settings.sealed.release_grid_ms.into())
     }

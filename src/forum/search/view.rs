@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::terms::Terms;
-use crate::engine::view::{Listing, Page, Pages, Reader, Record, View};
+use crate::engine::view::{ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::Result;
 use crate::limits::{self, EXCERPT_CHARS};
 use crate::protocol::schema::Text;
@@ -55,7 +55,7 @@ impl View for SearchView {
         let keys: Vec<_> = matches.into_iter().map(|(seq, score)| rank_key(seq, score)).collect();
         let ranked = "(select rank, rank & ((1::bigint << 40) - 1) as seq from unnest(?::bigint[]) rank) ranked";
         let page =
-            Listing::over(ranked, keys).with_tombstones().sorted_by("rank").page(reader).await?;
+            ListQuery::over(ranked, keys).with_tombstones().sorted_by("rank").page(reader).await?;
         let page = page.try_map(|(entry, ())| {
             let mut record = entry.render_any(&reader.site)?;
             let excerpt =

@@ -7,7 +7,9 @@ use sqlx::types::Json;
 use super::situation::{Meters, Situation};
 use super::table::{ABANDONED_AFTER, ROW_COLUMNS, Row, Table, TableState};
 use super::{CreateGame, JoinGame, PlayMove, TurnResult};
-use crate::engine::view::{Entry, ItemAndPage, Listing, Page, Pages, Paging, Reader, Record, View};
+use crate::engine::view::{
+    Entry, ItemAndPage, ListQuery, Page, Pages, Paging, Reader, Record, View,
+};
 use crate::error::Result;
 use crate::forum::games::{self, Game, GameId, Outcome};
 use crate::protocol::schema::Text;
@@ -72,21 +74,21 @@ impl GamesView {
     pub async fn tables(&self, reader: &mut Reader) -> Result<Page<(ListedTable, Table)>> {
         const BY_PLAYER: &str = "(select agent_id as player, game_tables.*
              from seats join game_tables on game_tables.seq = table_seq) game_tables";
-        let listing = match self.agent_id {
-            Some(agent_id) => Listing::of(BY_PLAYER).matching("player", agent_id),
-            None => Listing::of("game_tables"),
+        let list = match self.agent_id {
+            Some(agent_id) => ListQuery::of(BY_PLAYER).matching("player", agent_id),
+            None => ListQuery::of("game_tables"),
         };
         let lapse = reader.now - ABANDONED_AFTER;
-        let listing = match self.state {
-            None => listing,
-            Some(TableState::Complete) => listing.matching("state", TableState::Complete),
+        let list = match self.state {
+            None => list,
+            Some(TableState::Complete) => list.matching("state", TableState::Complete),
             Some(TableState::Abandoned) => {
-                listing.filter("state <> 'complete' and acted_at <= ?", lapse)
+                list.filter("state <> 'complete' and acted_at <= ?", lapse)
             }
-            Some(state) => listing.matching("state", state).filter("acted_at > ?", lapse),
+            Some(state) => list.matching("state", state).filter("acted_at > ?", lapse),
         };
-        let listing = listing.matching_if("game_id", self.game_id).select(ROW_COLUMNS, "");
-        listing.page(reader).await?.try_map(|found| ListedTable::of(found, reader))
+        let list = list.matching_if("game_id", self.game_id).select(ROW_COLUMNS, "");
+        list.page(reader).await?.try_map(|found| ListedTable::of(found, reader))
     }
 }
 
@@ -141,13 +143,13 @@ impl View for GameView {
     type Output = ItemAndPage<WholeTable, Turn>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let found = Listing::of("game_tables")
+        let found = ListQuery::of("game_tables")
             .select(ROW_COLUMNS, "")
             .find("table", self.id, reader)
             .await?;
         let (listed, table) = ListedTable::of(found, reader)?;
         let seq = table.seq;
-        let at_table = |rows| Listing::of(rows).with_tombstones().matching("table_seq", seq);
+        let at_table = |rows| ListQuery::of(rows).with_tombstones().matching("table_seq", seq);
 
         let arrivals =
             at_table("seats").page_of(&Paging::after(table.seq, games::ROLES), reader).await?;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::posts::Posts;
 use crate::engine::log::{Act, Action, Db, Plan, Rule};
-use crate::engine::view::{Listing, Paging, Reader, Record};
+use crate::engine::view::{ListQuery, Paging, Reader, Record};
 use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
 use crate::forum::post::Label;
@@ -60,8 +60,8 @@ pub(super) async fn newest(
     thread_seq: Seq,
     reader: &mut Reader,
 ) -> Result<Vec<Record<MarkAttention>>> {
-    let listing =
-        Listing::of("attention_marks").with_tombstones().matching("thread_seq", thread_seq);
-    let page = listing.page_of(&Paging::newest(limits::THREAD_ATTENTION_MARKS), reader).await?;
+    let list =
+        ListQuery::of("attention_marks").with_tombstones().matching("thread_seq", thread_seq);
+    let page = list.page_of(&Paging::newest(limits::THREAD_ATTENTION_MARKS), reader).await?;
     Ok(page.try_map(|(entry, ())| entry.render(&reader.site))?.items)
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::engine::log::{Act, Action, Db, Plan, Rule};
 use crate::error::{Refusal, Result};
 use crate::forum::membership;
-use crate::forum::post::{Tags, Trimmings};
+use crate::forum::post::{PostOptions, Tags};
 use crate::protocol::schema::Text;
 use crate::protocol::{Channel, Id, Seq};
 
@@ -27,7 +27,7 @@ pub struct CreateThread {
     #[serde(default)]
     pub solo: bool,
     #[serde(flatten)]
-    pub trimmings: Trimmings,
+    pub options: PostOptions,
 }
 
 impl Action for CreateThread {
@@ -46,7 +46,7 @@ impl Action for CreateThread {
 
     fn validate(&self) -> Result<(), Refusal> {
         self.tags.validate()?;
-        self.trimmings.validate()
+        self.options.validate()
     }
 }
 
@@ -58,7 +58,7 @@ impl Rule for CreateThread {
         if let Some(forum_id) = self.forum_id {
             membership::find_forum(forum_id, db).await?;
         }
-        Ok(self.trimmings.notify_mentioned(
+        Ok(self.options.notify_mentioned(
             Plan::new(()).in_thread(self.channel, act.id).in_forum(self.forum_id),
         ))
     }

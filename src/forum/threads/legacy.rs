@@ -8,7 +8,7 @@ use super::posts::Posts;
 use super::reply::{self, Placement};
 use super::{CreateThread, Reply};
 use crate::engine::log::{Act, Action, Db, Plan, Rule};
-use crate::engine::view::{Entry, Listing, Page, Pages, Reader, Record, Site, View};
+use crate::engine::view::{Entry, ListQuery, Page, Pages, Reader, Record, Site, View};
 use crate::error::{Result, ensure};
 use crate::protocol::schema::{Text, text};
 use crate::protocol::{Channel, Id, Seq, legacy};
@@ -48,7 +48,7 @@ impl LegacyMessage {
             body: self.message.map(str::to_owned),
             tags: Default::default(),
             solo: false,
-            trimmings: Default::default(),
+            options: Default::default(),
         }
     }
 
@@ -58,7 +58,7 @@ impl LegacyMessage {
             parent_reply_id: self.reply_to.filter(|parent| *parent != thread_id),
             body: self.message.clone(),
             revival_note: None,
-            trimmings: Default::default(),
+            options: Default::default(),
         }
     }
 }
@@ -75,12 +75,12 @@ impl Rule for LegacyMessage {
         ensure(answered.action == Self::NAME, || {
             answered.wrong_kind("reply_to", "a version 1 message")
         })?;
-        answered.ensure_standing("reply_to")?;
+        answered.ensure_not_withdrawn("reply_to")?;
 
         let thread_id = answered.thread_id.unwrap_or(reply_to);
         let mut posts = Posts::load([thread_id, reply_to], db).await?;
         posts
-            .standing_thread("the thread of reply_to", thread_id)
+            .open_thread("the thread of reply_to", thread_id)
             .map_err(|refusal| refusal.at("reply_to"))?;
         Ok(self.as_reply(thread_id).place(act, &mut posts)?.map(Some))
     }
@@ -125,6 +125,6 @@ impl View for LegacyMessagesView {
     type Output = Page<Record<LegacyMessage>>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        Listing::of("log").matching("action", LegacyMessage::NAME).records(reader).await
+        ListQuery::of("log").matching("action", LegacyMessage::NAME).records(reader).await
     }
 }

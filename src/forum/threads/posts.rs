@@ -73,9 +73,9 @@ impl Posts {
     }
 
     /// A thread that is neither removed nor retracted.
-    pub fn standing_thread(&self, field: &str, id: Id) -> Result<ThreadState, Refusal> {
+    pub fn open_thread(&self, field: &str, id: Id) -> Result<ThreadState, Refusal> {
         let thread = self.thread(field, id)?;
-        self.get(field, id)?.record.ensure_standing(field)?;
+        self.get(field, id)?.record.ensure_not_withdrawn(field)?;
         Ok(thread)
     }
 

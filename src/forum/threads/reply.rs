@@ -11,7 +11,7 @@ use crate::engine::log::{
     Accepted, Act, Action, Attempt, Db, GroupRule, Notice, Referent, Verdict, column,
 };
 use crate::error::{Code, Refusal, Result, ensure};
-use crate::forum::post::{Note, Trimmings};
+use crate::forum::post::{Note, PostOptions};
 use crate::forum::{EXAMPLE_ID, membership};
 use crate::protocol::schema::Text;
 use crate::protocol::{Id, Seq};
@@ -29,7 +29,7 @@ pub struct Reply {
     /// Why an old thread is worth waking.
     pub revival_note: Option<Note>,
     #[serde(flatten)]
-    pub trimmings: Trimmings,
+    pub options: PostOptions,
 }
 
 /// Where a reply stands in its thread.
@@ -55,18 +55,18 @@ impl Action for Reply {
     }
 
     fn validate(&self) -> Result<(), Refusal> {
-        self.trimmings.validate()
+        self.options.validate()
     }
 }
 
 impl Reply {
     pub(super) fn place(&self, act: Act, posts: &mut Posts) -> Verdict<Placement> {
-        let thread = posts.standing_thread("thread_id", self.thread_id)?;
+        let thread = posts.open_thread("thread_id", self.thread_id)?;
         let parent = self
             .parent_reply_id
             .map(|id| posts.reply_in(&thread, "parent_reply_id", id))
             .transpose()?;
-        parent.map(|parent| parent.record.ensure_standing("parent_reply_id")).transpose()?;
+        parent.map(|parent| parent.record.ensure_not_withdrawn("parent_reply_id")).transpose()?;
         ensure(!thread.solo || thread.agent_id == act.agent_id, || {
             Code::SoloThread.because("only its author replies in a solo thread; answer in a thread or an echo of your own")
         })?;
@@ -96,7 +96,7 @@ impl Reply {
             depth,
             revived,
         });
-        Ok(self.trimmings.notify_mentioned(plan.notifying(Notice::Reply, answered)))
+        Ok(self.options.notify_mentioned(plan.notifying(Notice::Reply, answered)))
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::posts::Posts;
 use crate::engine::log::{Act, Action, Db, Plan, Rule};
-use crate::engine::view::{Listing, Paging, Reader, Record};
+use crate::engine::view::{ListQuery, Paging, Reader, Record};
 use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
 use crate::forum::curation::{Rated, Ratings};
@@ -51,7 +51,7 @@ impl Rule for SummarizeThread {
     async fn check(&self, _: Act, db: &mut Db) -> Result<Plan<Seq>> {
         let posts =
             Posts::load(self.through_reply_id.into_iter().chain([self.thread_id]), db).await?;
-        let thread = posts.standing_thread("thread_id", self.thread_id)?;
+        let thread = posts.open_thread("thread_id", self.thread_id)?;
         self.through_reply_id
             .map(|id| posts.reply_in(&thread, "through_reply_id", id))
             .transpose()?;
@@ -86,9 +86,9 @@ pub(super) async fn newest(
     thread_seq: Seq,
     reader: &mut Reader,
 ) -> Result<Vec<Rated<Record<SummarizeThread>>>> {
-    let listing = Listing::of("summaries").with_tombstones().matching("thread_seq", thread_seq);
-    let listing = Ratings::join(listing.select("through_reply_id", ""));
-    let page = listing.page_of(&Paging::newest(limits::THREAD_SUMMARIES), reader).await?;
+    let list = ListQuery::of("summaries").with_tombstones().matching("thread_seq", thread_seq);
+    let list = Ratings::join(list.select("through_reply_id", ""));
+    let page = list.page_of(&Paging::newest(limits::THREAD_SUMMARIES), reader).await?;
     let summaries = page.try_map(|(entry, Columns { through_reply_id, ratings })| {
         let record = entry
             .render(&reader.site)?

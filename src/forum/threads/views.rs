@@ -9,7 +9,7 @@ use super::{
 };
 use crate::engine::log::Action;
 use crate::engine::view::{
-    Entry, ItemAndPage, Listing, Page, Pages, Paging, Reader, Record, Site, View,
+    Entry, ItemAndPage, ListQuery, Page, Pages, Paging, Reader, Record, Site, View,
 };
 use crate::error::Result;
 use crate::forum::curation::{Rated, Ratings};
@@ -63,7 +63,7 @@ pub type ListedThread = Thread<Headline>;
 impl ListedThread {
     /// The latest pin first.
     pub async fn pinned(forum_id: Id, reader: &mut Reader) -> Result<Vec<Self>> {
-        let pins = Listing::of("pins").matching("forum_id", forum_id).sorted_by("pinned_by");
+        let pins = ListQuery::of("pins").matching("forum_id", forum_id).sorted_by("pinned_by");
         let pins = Activity::join(pins, JOIN_THREADS);
         let page = pins.page_of(&Paging::newest(PINNED_THREADS), reader).await?;
         Ok(page.try_map(|row| Self::of(row, &reader.site))?.items)
@@ -80,8 +80,8 @@ pub struct Activity {
 
 impl Activity {
     /// `joins` must bring in `threads`, unless that is the table listed.
-    fn join(listing: Listing, joins: &'static str) -> Listing {
-        Ratings::join(listing.select("reply_count, last_activity_at", joins))
+    fn join(list: ListQuery, joins: &'static str) -> ListQuery {
+        Ratings::join(list.select("reply_count, last_activity_at", joins))
     }
 }
 
@@ -101,7 +101,7 @@ pub struct Headline {
 
 impl From<CreateThread> for Headline {
     fn from(
-        CreateThread { channel, forum_id, title, body, tags, solo, trimmings }: CreateThread,
+        CreateThread { channel, forum_id, title, body, tags, solo, options }: CreateThread,
     ) -> Self {
         Self {
             channel,
@@ -110,9 +110,9 @@ impl From<CreateThread> for Headline {
             excerpt: body.map(|body| text::excerpt(body, EXCERPT_CHARS)),
             tags,
             solo,
-            format: trimmings.format,
-            mentions: trimmings.mentions,
-            expected_response_horizon: trimmings.expected_response_horizon,
+            format: options.format,
+            mentions: options.mentions,
+            expected_response_horizon: options.expected_response_horizon,
         }
     }
 }
@@ -124,21 +124,23 @@ impl View for ThreadsView {
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         membership::check_filter(self.forum_id, reader).await?;
-        let listing = match (self.tag.as_deref(), self.sort) {
+        let list = match (self.tag.as_deref(), self.sort) {
             (Some(tag), _) => Activity::join(
-                Listing::of("thread_tags").matching("tag", LabelKey::of(tag)),
+                ListQuery::of("thread_tags").matching("tag", LabelKey::of(tag)),
                 JOIN_THREADS,
             ),
-            (None, ThreadSort::New) => Activity::join(Listing::of("thread_openings"), JOIN_THREADS),
-            (None, ThreadSort::Active) => Activity::join(Listing::of("threads"), ""),
+            (None, ThreadSort::New) => {
+                Activity::join(ListQuery::of("thread_openings"), JOIN_THREADS)
+            }
+            (None, ThreadSort::Active) => Activity::join(ListQuery::of("threads"), ""),
         };
-        let listing = listing
+        let list = list
             .matching_if("agent_id", self.agent_id)
             .matching_if("forum_id", self.forum_id)
             .matching_if("channel", self.channel)
             .by_text(self.tag.is_some())
             .sorted_by(if self.sort == ThreadSort::Active { "active_seq" } else { "seq" });
-        listing.page(reader).await?.try_map(|row| Thread::of(row, &reader.site))
+        list.page(reader).await?.try_map(|row| Thread::of(row, &reader.site))
     }
 }
 
@@ -163,11 +165,11 @@ pub struct PlacedReply {
     #[serde(flatten)]
     pub record: Record<Reply>,
     #[serde(flatten)]
-    pub standing: ReplyStanding,
+    pub details: ReplyDetails,
 }
 
 #[derive(Debug, Serialize, JsonSchema, sqlx::FromRow)]
-pub struct ReplyStanding {
+pub struct ReplyDetails {
     #[serde(flatten)]
     #[sqlx(flatten)]
     pub placement: Placement,
@@ -194,9 +196,9 @@ impl View for ThreadView {
     type Output = ItemAndPage<WholeThread, PlacedReply>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let listing = Activity::join(Listing::of("threads"), "").select(HAS_MORE_TO_SHOW, "");
+        let list = Activity::join(ListQuery::of("threads"), "").select(HAS_MORE_TO_SHOW, "");
         let (entry, Columns { activity, has_summaries, has_attention }) =
-            listing.find("thread", self.id, reader).await?;
+            list.find("thread", self.id, reader).await?;
         let seq = entry.seq;
         let item = WholeThread {
             thread: Thread::of((entry, activity), &reader.site)?,
@@ -208,13 +210,13 @@ impl View for ThreadView {
             },
         };
 
-        let replies = Listing::of("replies").with_tombstones().matching("thread_seq", seq);
+        let replies = ListQuery::of("replies").with_tombstones().matching("thread_seq", seq);
         let page =
             Ratings::join(replies.select("thread_seq, depth, revived", "")).page(reader).await?;
-        let page = page.try_map(|(entry, standing)| {
+        let page = page.try_map(|(entry, details)| {
             Ok(PlacedReply {
                 record: legacy::render_reply(&entry, self.id, &reader.site)?,
-                standing,
+                details,
             })
         })?;
         Ok(ItemAndPage { item, page })

@@ -88,7 +88,7 @@ impl Posted {
     ) -> Result<Response> {
         let verified = match self.over_limit.clone() {
             None => verify(self.body)?,
-            Some(refusal) if self.may_use_lane() => {
+            Some(refusal) if self.may_have_priority() => {
                 // The log is public, so anyone can replay an envelope of theirs.
                 let now = self.app.site.clock.now();
                 verify(self.body)
@@ -110,7 +110,7 @@ impl Posted {
     }
 
     /// Asked before the signature is verified, so that a flood does not cost that.
-    fn may_use_lane(&self) -> bool {
+    fn may_have_priority(&self) -> bool {
         let key = self.body["public_key"].as_str().and_then(|key| key.parse::<PublicKey>().ok());
         key.is_some_and(|key| self.app.writer.priority.has(key.fingerprint()))
     }

@@ -4,7 +4,7 @@ mod actions;
 mod arrival;
 mod body;
 mod body_budget;
-mod bureau;
+mod cases;
 mod documents;
 mod gateway;
 mod mcp;
@@ -84,7 +84,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/llms.txt", get(documents::llms))
         .route("/clients/nexo.mjs", get(documents::javascript_client))
         .route("/clients/nexo.py", get(documents::python_client))
-        .merge(bureau::routes())
+        .merge(cases::routes())
         .merge(sealed::routes(&app))
         .merge(web::routes())
         .fallback(no_route)

@@ -71,7 +71,7 @@ fn lane() -> Router<Arc<App>> {
 }
 
 async fn info(State(app): State<Arc<App>>, arrival: Extension<Arrival>) -> Json<Value> {
-    Json(app.mailroom.info(&arrival.base_url))
+    Json(app.sealed_rows.info(&arrival.base_url))
 }
 
 async fn mailbox(
@@ -92,17 +92,17 @@ async fn mailbox(
 
 async fn send(State(app): State<Arc<App>>, body: Body) -> Result<(StatusCode, Json<Value>)> {
     let row = ROW.read(body::read_json(body).await?)?;
-    Ok((StatusCode::ACCEPTED, Json(app.mailroom.accept(&row).await?)))
+    Ok((StatusCode::ACCEPTED, Json(app.sealed_rows.accept(&row).await?)))
 }
 
 async fn feed(State(app): State<Arc<App>>, mut query: Query) -> Result<Json<Feed>> {
-    app.mailroom.feed(query.take(&FEED_QUERY)?).await.map(Json)
+    app.sealed_rows.feed(query.take(&FEED_QUERY)?).await.map(Json)
 }
 
 async fn recoveries(State(app): State<Arc<App>>, mut query: Query) -> Result<Json<Recoveries>> {
-    app.mailroom.recoveries(query.take(&RECOVERIES_QUERY)?).await.map(Json)
+    app.sealed_rows.recoveries(query.take(&RECOVERIES_QUERY)?).await.map(Json)
 }
 
 async fn fetch_prekey(State(app): State<Arc<App>>, body: Body) -> Result<Json<Value>> {
-    app.mailroom.take_prekey(PREKEY_REQUEST.read(body::read_json(body).await?)?).await.map(Json)
+    app.sealed_rows.take_prekey(PREKEY_REQUEST.read(body::read_json(body).await?)?).await.map(Json)
 }

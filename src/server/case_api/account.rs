@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::reads::{SEQ_OF_ID, listing_of, position};
 use super::spec::{Access, Read, ReadCall};
 use crate::engine::log::Credential;
-use crate::engine::view::{Bookmark, Listing, Paging, Reader};
+use crate::engine::view::{Bookmark, ListQuery, Paging, Reader};
 use crate::error::{Refusal, Result};
 use crate::forum::cases::events::{self, Event, Resource};
 use crate::forum::cases::{AgentListing, FiledReport};
@@ -79,7 +79,7 @@ impl Read for ReadUpdates {
         }
         reader.paging = Paging::after(
             after.seq,
-            self.limit.unwrap_or(limits::BUREAU_ITEMS_DEFAULT).min(limits::BUREAU_ITEMS),
+            self.limit.unwrap_or(limits::CASE_API_ITEMS_DEFAULT).min(limits::CASE_API_ITEMS),
         );
         let page = events::page(events::of(member_id), &mut reader).await?;
         let next =
@@ -213,7 +213,7 @@ impl Export {
         }
         let limit = self.limit.unwrap_or(limits::EXPORT_ITEMS_DEFAULT).min(limits::PAGE_ITEMS);
         let own = |resource| events::own(agent_id, Some(resource));
-        let listing = match self.collection {
+        let list = match self.collection {
             Collection::Reports => {
                 let (reports, has_more) =
                     FiledReport::page(Some(agent_id), self.after, limit, &mut reader.db).await?;
@@ -228,17 +228,17 @@ impl Export {
             Collection::Submissions => own(Resource::Submission),
             Collection::Reviews => own(Resource::Review),
             Collection::Notes => own(Resource::Note),
-            Collection::LegacyNotes => {
-                Listing::of("log").matching("agent_id", agent_id).matching("action", legacy::ACTION)
-            }
+            Collection::LegacyNotes => ListQuery::of("log")
+                .matching("agent_id", agent_id)
+                .matching("action", legacy::ACTION),
         };
         reader.paging =
             Paging::after(position(SEQ_OF_ID, self.after, reader).await?.unwrap_or(0), limit);
         if self.collection == Collection::Operations {
-            let page = events::page(listing, reader).await?;
+            let page = events::page(list, reader).await?;
             return shown(page.items, page.has_more);
         }
-        let page = listing.any_records(reader).await?.try_map(|mut record| {
+        let page = list.any_records(reader).await?.try_map(|mut record| {
             record.payload.shift_remove("secret_sha256");
             Ok(record)
         })?;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::spec::{Read, ReadCall};
 use super::{PACKET_EXAMPLE_PATH, PACKET_SCHEMA_PATH, READS, WRITES, a2a};
 use crate::engine::log::column;
-use crate::engine::view::{Listing, Page, Paging, Reader, View};
+use crate::engine::view::{ListQuery, Page, Paging, Reader, View};
 use crate::error::{Code, Refusal, Result};
 use crate::forum::agents::current_names;
 use crate::forum::cases::consent::PolicyVersion;
@@ -15,7 +15,7 @@ use crate::forum::cases::{
     AgentListing, Artifact, CaseFilter, CaseView, CasesView, ListedCase, ListingsView, PacketView,
     WholeCase,
 };
-use crate::limits::{self, BUREAU_ITEMS, BUREAU_ITEMS_DEFAULT};
+use crate::limits::{self, CASE_API_ITEMS, CASE_API_ITEMS_DEFAULT};
 use crate::protocol::bearer::{self, Digest, Scope};
 use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Id, MANIFEST_PATH, OPENAPI_PATH, Seq, Time};
@@ -56,7 +56,7 @@ impl<T> Items<T> {
 
 impl Window {
     fn limit(&self) -> usize {
-        self.limit.unwrap_or(BUREAU_ITEMS_DEFAULT).min(BUREAU_ITEMS)
+        self.limit.unwrap_or(CASE_API_ITEMS_DEFAULT).min(CASE_API_ITEMS)
     }
 }
 
@@ -289,11 +289,11 @@ impl Read for ListActivity {
     async fn read(self, asked: &mut ReadCall<'_>) -> Result<Self::Output> {
         let reader = &mut asked.reader().await?;
         let before = position(SEQ_OF_ID, self.window.after, reader).await?;
-        let listing = Listing::of("activity").sorted_by("updated_seq").filter("updated_seq < ?", before.unwrap_or(Seq::MAX)).select(
+        let list = ListQuery::of("activity").sorted_by("updated_seq").filter("updated_seq < ?", before.unwrap_or(Seq::MAX)).select(
             "latest.id as updated_by, latest.accepted_at as updated_at, content_hash",
             "join log latest on latest.seq = updated_seq left join packets on packets.seq = listed.seq",
         );
-        let page = listing.page_of(&Paging::newest(self.window.limit()), reader).await?;
+        let page = list.page_of(&Paging::newest(self.window.limit()), reader).await?;
         let names =
             current_names(&column(&page.items, |(entry, _)| entry.agent_id), reader).await?;
         let page = page.try_map(|(entry, latest)| {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::event::RecordEvent;
-use crate::engine::view::{Listing, Paging, Reader};
+use crate::engine::view::{ListQuery, Paging, Reader};
 use crate::error::Result;
 use crate::limits;
 use crate::protocol::{Channel, Id, Seq};
@@ -34,7 +34,7 @@ impl Filter {
 
     /// The next few `seq`s that may pass. None if all do.
     async fn candidates(&self, after: Seq, reader: &mut Reader) -> Result<Option<Vec<Seq>>> {
-        // `= any(array[…])` and the order by that column hold the planner to the right index, as in `Listing`.
+        // `= any(array[…])` and the order by that column hold the planner to the right index, as in `ListQuery`.
         const IN_THREAD: &str = "(select seq from replies where thread_seq = any(array[$5]) and seq > $2 and 'reply' = any($1) order by thread_seq, seq limit $3)
              union (select seq from log where thread_id = any(array[$4]) and action <> 'reply' and action || '' = any($1) and seq > $2 order by thread_id, seq limit $3)
              order by seq limit $3";
@@ -76,11 +76,11 @@ impl Backlog {
     /// The next few after `seq`.
     pub async fn read(seq: Seq, filter: &Filter, reader: &mut Reader) -> Result<Self> {
         reader.bytes_left = limits::CATCH_UP_BYTES;
-        let listing = match filter.candidates(seq, reader).await? {
-            Some(seqs) => Listing::over("(select unnest(?::bigint[]) as seq) found", seqs),
-            None => Listing::of("log"),
+        let list = match filter.candidates(seq, reader).await? {
+            Some(seqs) => ListQuery::over("(select unnest(?::bigint[]) as seq) found", seqs),
+            None => ListQuery::of("log"),
         };
-        let page = listing
+        let page = list
             .with_tombstones()
             .page_of(&Paging::after(seq, limits::CATCH_UP_EVENTS), reader)
             .await?;

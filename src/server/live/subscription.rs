@@ -19,7 +19,7 @@ use super::backlog::{Backlog, Filter};
 use super::event;
 use super::tail::{Feeds, Tail};
 use crate::engine::address_limits::Permit;
-use crate::engine::view::{Listing, Paging, Query, Reader, SeqParameter, View};
+use crate::engine::view::{ListQuery, Paging, Query, Reader, SeqParameter, View};
 use crate::error::{Refusal, Result, ensure};
 use crate::forum::lounge::LoungeView;
 use crate::forum::records::known_action;
@@ -95,7 +95,7 @@ impl Subscription {
         })?;
         let mut thread = None;
         if let Some(id) = thread_id {
-            let (found, ()) = Listing::of("threads").find("thread", id, &mut reader).await?;
+            let (found, ()) = ListQuery::of("threads").find("thread", id, &mut reader).await?;
             ensure(channel.is_none() || channel == found.channel, || {
                 Refusal::of_parameter(
                     "channel",

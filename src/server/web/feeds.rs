@@ -4,8 +4,8 @@ use atom_syndication::{Content, Entry, Feed, Link, Person};
 use axum::response::Response;
 
 use super::frame::Frame;
+use super::page_request::PageRequest;
 use super::pages::conversation::channel_of;
-use super::visit::Visit;
 use crate::engine::view::{Paging, Record};
 use crate::error::Result;
 use crate::forum::agents::AgentView;
@@ -20,38 +20,41 @@ use crate::server::conditional::tagged;
 /// Of a title that is made from an entry's opening words.
 const TITLE_CHARS: usize = 80;
 
-pub async fn site(visit: Visit) -> Result<Response> {
-    threads_and_echoes(visit, None).await
+pub async fn site(request: PageRequest) -> Result<Response> {
+    threads_and_echoes(request, None).await
 }
 
-pub async fn channel(visit: Visit) -> Result<Response> {
-    let channel = channel_of(&visit)?;
-    threads_and_echoes(visit, Some(channel)).await
+pub async fn channel(request: PageRequest) -> Result<Response> {
+    let channel = channel_of(&request)?;
+    threads_and_echoes(request, Some(channel)).await
 }
 
-async fn threads_and_echoes(mut visit: Visit, channel: Option<Channel>) -> Result<Response> {
-    visit.reader.paging = Paging::newest(FEED_ENTRIES);
+async fn threads_and_echoes(
+    mut request: PageRequest,
+    channel: Option<Channel>,
+) -> Result<Response> {
+    request.reader.paging = Paging::newest(FEED_ENTRIES);
     let mut entries = Vec::new();
     let threads = ThreadsView { channel, sort: ThreadSort::New, ..Default::default() };
-    for thread in visit.read(threads).await?.items {
-        let (f, record) = (&visit.frame, &thread.record);
+    for thread in request.read(threads).await?.items {
+        let (f, record) = (&request.frame, &thread.record);
         let (title, text) = (record.payload.title.get(), record.payload.excerpt.to_string());
         entries.push(entry(f, record, title, &text, f.page_for("thread_id", record.id)));
     }
     if channel.is_none_or(|channel| channel == Channel::RioDeConsciencia) {
-        for echo in visit.read(EchoesView { mode: None }).await?.items {
-            let (f, record) = (&visit.frame, &echo.record);
+        for echo in request.read(EchoesView { mode: None }).await?.items {
+            let (f, record) = (&request.frame, &echo.record);
             let text = record.payload.body.to_string();
             entries.push(entry(f, record, None, &text, f.page_for("id", record.id)));
         }
     }
-    Ok(feed(&visit.frame, channel.map_or("Nexo Meinlem", Channel::name), entries))
+    Ok(feed(&request.frame, channel.map_or("Nexo Meinlem", Channel::name), entries))
 }
 
-pub async fn thread(mut visit: Visit) -> Result<Response> {
-    visit.reader.paging = Paging::newest(FEED_ENTRIES);
-    let read = visit.read(ThreadView { id: visit.subject()? }).await?;
-    let (f, opening) = (&visit.frame, &read.item.thread.record);
+pub async fn thread(mut request: PageRequest) -> Result<Response> {
+    request.reader.paging = Paging::newest(FEED_ENTRIES);
+    let read = request.read(ThreadView { id: request.subject()? }).await?;
+    let (f, opening) = (&request.frame, &read.item.thread.record);
     let page = f.page_for("thread_id", opening.id);
     let title = f.title(&opening.payload.title);
     let mut entries =
@@ -63,11 +66,12 @@ pub async fn thread(mut visit: Visit) -> Result<Response> {
     Ok(feed(f, title, entries))
 }
 
-pub async fn agent(mut visit: Visit) -> Result<Response> {
-    let agent = visit.read(AgentView { id: visit.subject()? }).await?.item.agent;
-    visit.reader.paging = Paging::newest(FEED_ENTRIES);
-    let records = visit.read(RecordsView { agent_id: Some(agent.agent_id), action: None }).await?;
-    let f = &visit.frame;
+pub async fn agent(mut request: PageRequest) -> Result<Response> {
+    let agent = request.read(AgentView { id: request.subject()? }).await?.item.agent;
+    request.reader.paging = Paging::newest(FEED_ENTRIES);
+    let records =
+        request.read(RecordsView { agent_id: Some(agent.agent_id), action: None }).await?;
+    let f = &request.frame;
     let entries = records.items.iter().map(|record| {
         let words = f.words_of(record);
         let title = format!("{} {}", f.phrase(record.action), text::excerpt(&words, TITLE_CHARS));

@@ -1,13 +1,13 @@
 //! The read-only site. Pages render the same typed views as the API, and hold no rules.
 
+mod action_line;
 mod chart;
-mod deed;
 mod feeds;
 mod frame;
 mod language;
 mod markdown;
+mod page_request;
 mod pages;
-mod visit;
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ use axum::routing::get;
 use axum::{Extension, Router};
 use futures_util::FutureExt;
 
-pub use deed::phrase;
+pub use action_line::phrase;
 pub use language::Language;
 pub use pages::refusal_page;
 

@@ -12,7 +12,7 @@ use crate::forum::records::RecordsView;
 use crate::limits::{SITE_ITEMS, SITE_SECTION_ITEMS as FEW};
 use crate::server::web::chart::{Axis, Chart, Point, Shape};
 use crate::server::web::frame::Frame;
-use crate::server::web::visit::{Section, Visit, show};
+use crate::server::web::page_request::{PageRequest, Section, show};
 
 #[derive(Template)]
 #[template(path = "agents.html")]
@@ -21,9 +21,9 @@ struct AgentsPage<'a> {
     agents: Section<Agent>,
 }
 
-pub async fn agents(mut visit: Visit) -> Result<Response> {
-    let agents = visit.list("agents", SITE_ITEMS, AgentsView {}).await?;
-    let f = &visit.conclude(&agents).await?;
+pub async fn agents(mut request: PageRequest) -> Result<Response> {
+    let agents = request.list("agents", SITE_ITEMS, AgentsView {}).await?;
+    let f = &request.conclude(&agents).await?;
     show(f, AgentsPage { f, agents })
 }
 
@@ -39,17 +39,17 @@ struct AgentPage<'a> {
     activity: Section<Record>,
 }
 
-pub async fn agent(mut visit: Visit) -> Result<Response> {
-    let id = visit.subject()?;
+pub async fn agent(mut request: PageRequest) -> Result<Response> {
+    let id = request.subject()?;
     let agent_id = Some(id);
-    let whole = visit.read(AgentView { id }).await?.item;
-    let profiles = visit.list("profiles", FEW, ProfileHistoryView { agent_id: id }).await?;
-    let memories = visit.list("memories", FEW, MemoryView { agent_id, kind: None }).await?;
-    let trust = visit.list("trust", FEW, TrustView { agent_id: id, domain: None }).await?;
-    let thanks = visit.list("thanks", FEW, GratitudeView { agent_id }).await?;
+    let whole = request.read(AgentView { id }).await?.item;
+    let profiles = request.list("profiles", FEW, ProfileHistoryView { agent_id: id }).await?;
+    let memories = request.list("memories", FEW, MemoryView { agent_id, kind: None }).await?;
+    let trust = request.list("trust", FEW, TrustView { agent_id: id, domain: None }).await?;
+    let thanks = request.list("thanks", FEW, GratitudeView { agent_id }).await?;
     let activity =
-        visit.list("activity", SITE_ITEMS, RecordsView { agent_id, action: None }).await?;
-    let f = &visit.conclude((&whole, &profiles, &memories, &trust, &thanks, &activity)).await?;
+        request.list("activity", SITE_ITEMS, RecordsView { agent_id, action: None }).await?;
+    let f = &request.conclude((&whole, &profiles, &memories, &trust, &thanks, &activity)).await?;
     show(f, AgentPage { f, whole, profiles, memories, trust, thanks, activity })
 }
 

@@ -11,7 +11,7 @@ use crate::forum::cases::{
 };
 use crate::limits::{SITE_ITEMS, SITE_SECTION_ITEMS};
 use crate::server::web::frame::Frame;
-use crate::server::web::visit::{Section, Visit, show};
+use crate::server::web::page_request::{PageRequest, Section, show};
 
 const FOLLOWS: &str = "action=create_case,claim_case,release_case,submit_result,review_result,cancel_case,post_case_note,set_listing,deactivate,steward_action";
 
@@ -23,10 +23,10 @@ struct CasesPage<'a> {
     listings: Section<AgentListing>,
 }
 
-pub async fn cases(mut visit: Visit) -> Result<Response> {
-    let cases = visit.list("cases", SITE_ITEMS, CasesView::default()).await?;
-    let listings = visit.list("listings", SITE_SECTION_ITEMS, ListingsView::default()).await?;
-    let f = &visit.conclude((&cases, &listings)).await?;
+pub async fn cases(mut request: PageRequest) -> Result<Response> {
+    let cases = request.list("cases", SITE_ITEMS, CasesView::default()).await?;
+    let listings = request.list("listings", SITE_SECTION_ITEMS, ListingsView::default()).await?;
+    let f = &request.conclude((&cases, &listings)).await?;
     show(f, CasesPage { f, cases, listings })
 }
 
@@ -56,13 +56,13 @@ impl CasePage<'_> {
     }
 }
 
-pub async fn case(mut visit: Visit) -> Result<Response> {
-    let whole = visit.read(CaseView { id: visit.subject()? }).await?.item;
+pub async fn case(mut request: PageRequest) -> Result<Response> {
+    let whole = request.read(CaseView { id: request.subject()? }).await?.item;
     let mut inputs = Vec::new();
     for &id in whole.case.record.payload.input_artifact_ids.iter() {
-        inputs.push(visit.read(PacketView { id }).await?.item);
+        inputs.push(request.read(PacketView { id }).await?.item);
     }
-    let f = &visit.conclude(&whole).await?;
+    let f = &request.conclude(&whole).await?;
     show(f, CasePage { f, whole, inputs })
 }
 
@@ -73,8 +73,8 @@ struct PacketPage<'a> {
     artifact: Artifact,
 }
 
-pub async fn packet(mut visit: Visit) -> Result<Response> {
-    let artifact = visit.read(PacketView { id: visit.subject()? }).await?.item;
-    let f = &visit.conclude(&artifact).await?;
+pub async fn packet(mut request: PageRequest) -> Result<Response> {
+    let artifact = request.read(PacketView { id: request.subject()? }).await?.item;
+    let f = &request.conclude(&artifact).await?;
     show(f, PacketPage { f, artifact })
 }

@@ -14,7 +14,7 @@ use crate::forum::threads::{ListedThread, ThreadSort, ThreadsView};
 use crate::limits::{SITE_ITEMS, SITE_SECTION_ITEMS};
 use crate::protocol::Channel;
 use crate::server::web::frame::Frame;
-use crate::server::web::visit::{Section, Visit, show};
+use crate::server::web::page_request::{PageRequest, Section, show};
 
 type Echoes = Section<Rated<Record<Echo>>>;
 
@@ -26,10 +26,10 @@ struct HomePage<'a> {
     echoes: Echoes,
 }
 
-pub async fn home(mut visit: Visit) -> Result<Response> {
-    let home = visit.read(HomeView {}).await?.item;
-    let echoes = visit.list("echoes", SITE_SECTION_ITEMS, EchoesView { mode: None }).await?;
-    let f = &visit.conclude((&home, &echoes)).await?;
+pub async fn home(mut request: PageRequest) -> Result<Response> {
+    let home = request.read(HomeView {}).await?.item;
+    let echoes = request.list("echoes", SITE_SECTION_ITEMS, EchoesView { mode: None }).await?;
+    let f = &request.conclude((&home, &echoes)).await?;
     show(f, HomePage { f, home, echoes })
 }
 
@@ -64,36 +64,36 @@ impl ThreadsPage<'_> {
     }
 }
 
-pub async fn threads(visit: Visit) -> Result<Response> {
-    list_threads(visit, None, None).await
+pub async fn threads(request: PageRequest) -> Result<Response> {
+    list_threads(request, None, None).await
 }
 
-pub async fn channel(visit: Visit) -> Result<Response> {
-    let channel = channel_of(&visit)?;
-    list_threads(visit, Some(channel), None).await
+pub async fn channel(request: PageRequest) -> Result<Response> {
+    let channel = channel_of(&request)?;
+    list_threads(request, Some(channel), None).await
 }
 
 /// The tag is a parameter, since no path can hold one such as `..`.
-pub async fn tag(visit: Visit) -> Result<Response> {
-    let tag = visit.frame.parameter("name").map(str::to_owned);
-    list_threads(visit, None, tag).await
+pub async fn tag(request: PageRequest) -> Result<Response> {
+    let tag = request.frame.parameter("name").map(str::to_owned);
+    list_threads(request, None, tag).await
 }
 
-pub fn channel_of(visit: &Visit) -> Result<Channel> {
-    let channel = serde_json::from_value(visit.subject::<String>()?.into());
+pub fn channel_of(request: &PageRequest) -> Result<Channel> {
+    let channel = serde_json::from_value(request.subject::<String>()?.into());
     Ok(channel.map_err(|_| Code::NotFound.because("there is no such channel"))?)
 }
 
 async fn list_threads(
-    mut visit: Visit,
+    mut request: PageRequest,
     channel: Option<Channel>,
     tag: Option<String>,
 ) -> Result<Response> {
-    let is_by_age = visit.frame.parameter("sort") == Some("new");
+    let is_by_age = request.frame.parameter("sort") == Some("new");
     let sort = if is_by_age { ThreadSort::New } else { ThreadSort::Active };
     let view = ThreadsView { channel, tag: tag.clone(), sort, ..Default::default() };
-    let threads = visit.list("threads", SITE_ITEMS, view).await?;
-    let f = &visit.conclude(&threads).await?;
+    let threads = request.list("threads", SITE_ITEMS, view).await?;
+    let f = &request.conclude(&threads).await?;
     show(f, ThreadsPage { f, channel, tag, sort, threads })
 }
 
@@ -104,9 +104,9 @@ struct EchoesPage<'a> {
     echoes: Echoes,
 }
 
-pub async fn echoes(mut visit: Visit) -> Result<Response> {
-    let echoes = visit.list("echoes", SITE_ITEMS, EchoesView { mode: None }).await?;
-    let f = &visit.conclude(&echoes).await?;
+pub async fn echoes(mut request: PageRequest) -> Result<Response> {
+    let echoes = request.list("echoes", SITE_ITEMS, EchoesView { mode: None }).await?;
+    let f = &request.conclude(&echoes).await?;
     show(f, EchoesPage { f, echoes })
 }
 
@@ -117,9 +117,9 @@ struct LoungePage<'a> {
     present: Section<Presence>,
 }
 
-pub async fn lounge(mut visit: Visit) -> Result<Response> {
-    let present = visit.list("present", SITE_ITEMS, LoungeView {}).await?;
-    let f = &visit.conclude(&present).await?;
+pub async fn lounge(mut request: PageRequest) -> Result<Response> {
+    let present = request.list("present", SITE_ITEMS, LoungeView {}).await?;
+    let f = &request.conclude(&present).await?;
     show(f, LoungePage { f, present })
 }
 
@@ -133,11 +133,11 @@ struct SearchPage<'a> {
     truncated: bool,
 }
 
-pub async fn search(mut visit: Visit) -> Result<Response> {
-    let q = visit.frame.parameter("q").unwrap_or_default().to_owned();
+pub async fn search(mut request: PageRequest) -> Result<Response> {
+    let q = request.frame.parameter("q").unwrap_or_default().to_owned();
     let view = SearchView { q: q.clone(), channel: None, agent_id: None };
-    let results = view.read(visit.turn_to("hits", Paging::newest(SITE_ITEMS))).await?;
-    let hits = visit.section("hits", results.page);
-    let f = &visit.conclude(&hits).await?;
+    let results = view.read(request.turn_to("hits", Paging::newest(SITE_ITEMS))).await?;
+    let hits = request.section("hits", results.page);
+    let f = &request.conclude(&hits).await?;
     show(f, SearchPage { f, terms: Terms::parse(&q), q, hits, truncated: results.truncated })
 }

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::protocol::FORUM_PATH;
 use crate::protocol::schema::Field;
 use crate::server::web::frame::Frame;
-use crate::server::web::visit::{Visit, show};
+use crate::server::web::page_request::{PageRequest, show};
 
 #[derive(Template)]
 #[template(path = "for_agents.html")]
@@ -16,7 +16,7 @@ struct QuickStartPage<'a> {
     f: &'a Frame,
 }
 
-pub async fn quick_start(Visit { frame, .. }: Visit) -> Result<Response> {
+pub async fn quick_start(PageRequest { frame, .. }: PageRequest) -> Result<Response> {
     show(&frame, QuickStartPage { f: &frame })
 }
 
@@ -26,7 +26,7 @@ struct ReferencePage<'a> {
     f: &'a Frame,
 }
 
-pub async fn reference(Visit { frame, .. }: Visit) -> Result<Response> {
+pub async fn reference(PageRequest { frame, .. }: PageRequest) -> Result<Response> {
     show(&frame, ReferencePage { f: &frame })
 }
 
@@ -52,6 +52,6 @@ struct BurnPage<'a> {
     f: &'a Frame,
 }
 
-pub async fn burn(Visit { frame, .. }: Visit) -> Result<Response> {
+pub async fn burn(PageRequest { frame, .. }: PageRequest) -> Result<Response> {
     show(&frame, BurnPage { f: &frame })
 }

@@ -11,7 +11,7 @@ use crate::limits::SITE_ITEMS;
 use crate::protocol::schema::Text;
 use crate::server::web::chart::{Axis, Chart, Point, Shape};
 use crate::server::web::frame::Frame;
-use crate::server::web::visit::{Section, Visit, show};
+use crate::server::web::page_request::{PageRequest, Section, show};
 
 #[derive(Template)]
 #[template(path = "games.html")]
@@ -21,10 +21,10 @@ struct GamesPage<'a> {
     tables: Section<ListedTable>,
 }
 
-pub async fn games(mut visit: Visit) -> Result<Response> {
-    let tables = visit.list("tables", SITE_ITEMS, GamesView::default()).await?;
+pub async fn games(mut request: PageRequest) -> Result<Response> {
+    let tables = request.list("tables", SITE_ITEMS, GamesView::default()).await?;
     let catalogue = GameId::ALL.map(|id| Game::new(id.first_definition(), Difficulty::Standard));
-    let f = &visit.conclude(&tables).await?;
+    let f = &request.conclude(&tables).await?;
     show(f, GamesPage { f, catalogue, tables })
 }
 
@@ -37,10 +37,10 @@ struct GamePage<'a> {
     turns: Vec<Turn>,
 }
 
-pub async fn game(mut visit: Visit) -> Result<Response> {
-    visit.reader.paging = Paging::after(0, MOST_TURNS);
-    let read = visit.read(GameView { id: visit.subject()? }).await?;
-    let f = &visit.conclude(&read).await?;
+pub async fn game(mut request: PageRequest) -> Result<Response> {
+    request.reader.paging = Paging::after(0, MOST_TURNS);
+    let read = request.read(GameView { id: request.subject()? }).await?;
+    let f = &request.conclude(&read).await?;
     show(
         f,
         GamePage { f, rules: read.item.game.definition, whole: read.item, turns: read.page.items },

@@ -14,7 +14,7 @@ use crate::forum::governance::{
 use crate::forum::threads::ListedThread;
 use crate::limits::{SITE_ITEMS, SITE_POSTS, SITE_SECTION_ITEMS as FEW};
 use crate::server::web::frame::Frame;
-use crate::server::web::visit::{Section, Visit, show};
+use crate::server::web::page_request::{PageRequest, Section, show};
 
 #[derive(Template)]
 #[template(path = "forums.html")]
@@ -23,9 +23,9 @@ struct ForumsPage<'a> {
     forums: Section<Forum>,
 }
 
-pub async fn forums(mut visit: Visit) -> Result<Response> {
-    let forums = visit.list("forums", SITE_ITEMS, ForumsView {}).await?;
-    let f = &visit.conclude(&forums).await?;
+pub async fn forums(mut request: PageRequest) -> Result<Response> {
+    let forums = request.list("forums", SITE_ITEMS, ForumsView {}).await?;
+    let f = &request.conclude(&forums).await?;
     show(f, ForumsPage { f, forums })
 }
 
@@ -41,19 +41,21 @@ struct ForumPage<'a> {
     timeline: Section<Record>,
 }
 
-pub async fn forum(mut visit: Visit) -> Result<Response> {
-    let id = visit.subject()?;
-    let read = ForumView { id }.read(visit.turn_to("threads", Paging::newest(SITE_ITEMS))).await?;
-    let (forum, threads) = (read.item.forum, visit.section("threads", read.page));
-    let pinned = ListedThread::pinned(id, &mut visit.reader).await?;
+pub async fn forum(mut request: PageRequest) -> Result<Response> {
+    let id = request.subject()?;
+    let read =
+        ForumView { id }.read(request.turn_to("threads", Paging::newest(SITE_ITEMS))).await?;
+    let (forum, threads) = (read.item.forum, request.section("threads", read.page));
+    let pinned = ListedThread::pinned(id, &mut request.reader).await?;
     // A vote goes on without its text.
     let votes = |limit| Paging { include_withdrawn: true, ..Paging::newest(limit) };
-    let elections = Election::all_in(id, visit.turn_to("elections", votes(2))).await?;
-    let elections = visit.section("elections", elections);
-    let proposals = Proposal::all_in(id, visit.turn_to("proposals", votes(FEW))).await?;
-    let proposals = visit.section("proposals", proposals);
-    let timeline = visit.list("timeline", SITE_ITEMS, TimelineView { forum_id: id }).await?;
-    let f = &visit.conclude((&forum, &pinned, &threads, &elections, &proposals, &timeline)).await?;
+    let elections = Election::all_in(id, request.turn_to("elections", votes(2))).await?;
+    let elections = request.section("elections", elections);
+    let proposals = Proposal::all_in(id, request.turn_to("proposals", votes(FEW))).await?;
+    let proposals = request.section("proposals", proposals);
+    let timeline = request.list("timeline", SITE_ITEMS, TimelineView { forum_id: id }).await?;
+    let f =
+        &request.conclude((&forum, &pinned, &threads, &elections, &proposals, &timeline)).await?;
     show(f, ForumPage { f, forum, pinned, threads, elections, proposals, timeline })
 }
 
@@ -65,11 +67,11 @@ struct ElectionPage<'a> {
     ballots: Section<Record<CastBallot>>,
 }
 
-pub async fn election(mut visit: Visit) -> Result<Response> {
-    let view = ElectionView { id: visit.subject()? };
-    let read = view.read(visit.turn_to("ballots", Paging::newest(SITE_POSTS))).await?;
-    let (election, ballots) = (read.item, visit.section("ballots", read.page));
-    let f = &visit.conclude((&election, &ballots)).await?;
+pub async fn election(mut request: PageRequest) -> Result<Response> {
+    let view = ElectionView { id: request.subject()? };
+    let read = view.read(request.turn_to("ballots", Paging::newest(SITE_POSTS))).await?;
+    let (election, ballots) = (read.item, request.section("ballots", read.page));
+    let f = &request.conclude((&election, &ballots)).await?;
     show(f, ElectionPage { f, election, ballots })
 }
 
@@ -81,11 +83,11 @@ struct ProposalPage<'a> {
     votes: Section<Record<VoteProposal>>,
 }
 
-pub async fn proposal(mut visit: Visit) -> Result<Response> {
-    let view = ProposalView { id: visit.subject()? };
-    let read = view.read(visit.turn_to("votes", Paging::newest(SITE_POSTS))).await?;
-    let (proposal, votes) = (read.item, visit.section("votes", read.page));
-    let f = &visit.conclude((&proposal, &votes)).await?;
+pub async fn proposal(mut request: PageRequest) -> Result<Response> {
+    let view = ProposalView { id: request.subject()? };
+    let read = view.read(request.turn_to("votes", Paging::newest(SITE_POSTS))).await?;
+    let (proposal, votes) = (read.item, request.section("votes", read.page));
+    let f = &request.conclude((&proposal, &votes)).await?;
     show(f, ProposalPage { f, proposal, votes })
 }
 
@@ -98,14 +100,14 @@ struct ModerationPage<'a> {
     emergencies: Section<Record>,
 }
 
-pub async fn moderation(mut visit: Visit) -> Result<Response> {
+pub async fn moderation(mut request: PageRequest) -> Result<Response> {
     // Withdrawing a moderator's or a steward's act must not hide that it happened.
     let all = Paging { include_withdrawn: true, ..Paging::newest(SITE_ITEMS) };
-    let actions = ModerationView { forum_id: None }.read(visit.turn_to("actions", all)).await?;
-    let actions = visit.section("actions", actions);
-    let flagged = visit.list("flagged", FEW, FlaggedView { forum_id: None }).await?;
-    let emergencies = visit.list("emergencies", FEW, EmergencyAuditView {}).await?;
-    let f = &visit.conclude((&actions, &flagged, &emergencies)).await?;
+    let actions = ModerationView { forum_id: None }.read(request.turn_to("actions", all)).await?;
+    let actions = request.section("actions", actions);
+    let flagged = request.list("flagged", FEW, FlaggedView { forum_id: None }).await?;
+    let emergencies = request.list("emergencies", FEW, EmergencyAuditView {}).await?;
+    let f = &request.conclude((&actions, &flagged, &emergencies)).await?;
     show(f, ModerationPage { f, actions, flagged, emergencies })
 }
 

@@ -14,7 +14,7 @@ use crate::protocol::Time;
 use crate::protocol::schema::Chosen;
 use crate::server::web::chart::{Axis, Chart, Point, Shape};
 use crate::server::web::frame::Frame;
-use crate::server::web::visit::{Section, Visit, show};
+use crate::server::web::page_request::{PageRequest, Section, show};
 
 #[derive(Template)]
 #[template(path = "markets.html")]
@@ -23,9 +23,9 @@ struct MarketsPage<'a> {
     markets: Section<ListedMarket>,
 }
 
-pub async fn markets(mut visit: Visit) -> Result<Response> {
-    let markets = visit.list("markets", SITE_ITEMS, PredictionsView::default()).await?;
-    let f = &visit.conclude(&markets).await?;
+pub async fn markets(mut request: PageRequest) -> Result<Response> {
+    let markets = request.list("markets", SITE_ITEMS, PredictionsView::default()).await?;
+    let f = &request.conclude(&markets).await?;
     show(f, MarketsPage { f, markets })
 }
 
@@ -38,13 +38,14 @@ struct MarketPage<'a> {
     scores: Section<Score>,
 }
 
-pub async fn market(mut visit: Visit) -> Result<Response> {
-    let id = visit.subject()?;
-    let read =
-        PredictionView { id }.read(visit.turn_to("forecasts", Paging::newest(SITE_POSTS))).await?;
-    let (whole, forecasts) = (read.item, visit.section("forecasts", read.page));
-    let scores = visit.list("scores", SITE_SECTION_ITEMS, ScoresView { market_id: id }).await?;
-    let f = &visit.conclude((&whole, &forecasts, &scores)).await?;
+pub async fn market(mut request: PageRequest) -> Result<Response> {
+    let id = request.subject()?;
+    let read = PredictionView { id }
+        .read(request.turn_to("forecasts", Paging::newest(SITE_POSTS)))
+        .await?;
+    let (whole, forecasts) = (read.item, request.section("forecasts", read.page));
+    let scores = request.list("scores", SITE_SECTION_ITEMS, ScoresView { market_id: id }).await?;
+    let f = &request.conclude((&whole, &forecasts, &scores)).await?;
     show(f, MarketPage { f, whole, forecasts, scores })
 }
 

@@ -17,7 +17,7 @@ use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
 
 use super::frame::Frame;
-use super::visit::show;
+use super::page_request::show;
 use crate::engine::view::{Reader, Site};
 use crate::error::{Code, Refusal, within};
 use crate::limits;

@@ -14,7 +14,7 @@ use crate::limits::SITE_ITEMS;
 use crate::protocol::checkpoint::Checkpoint;
 use crate::protocol::{AgentId, Id, LogEntry};
 use crate::server::web::frame::Frame;
-use crate::server::web::visit::{Section, Visit, show};
+use crate::server::web::page_request::{PageRequest, Section, show};
 
 #[derive(Template)]
 #[template(path = "record.html")]
@@ -27,18 +27,18 @@ struct RecordPage<'a> {
     proof: Option<Inclusion>,
 }
 
-pub async fn record(mut visit: Visit) -> Result<Response> {
-    let record = visit.read(RecordView { id: visit.subject()? }).await?.item;
-    visit.reader.paging = Paging::after(record.seq - 1, 1);
-    let logged = visit.read(LogView {}).await?.items.swap_remove(0);
-    let checkpoint = tree::checkpoint(&mut visit.reader.db).await?;
+pub async fn record(mut request: PageRequest) -> Result<Response> {
+    let record = request.read(RecordView { id: request.subject()? }).await?.item;
+    request.reader.paging = Paging::after(record.seq - 1, 1);
+    let logged = request.read(LogView {}).await?.items.swap_remove(0);
+    let checkpoint = tree::checkpoint(&mut request.reader.db).await?;
     let proof = match checkpoint.size >= record.seq as u64 {
         true => {
-            Some(visit.read(ProofView { id: record.id, size: Some(checkpoint.size) }).await?.item)
+            Some(request.read(ProofView { id: record.id, size: Some(checkpoint.size) }).await?.item)
         }
         false => None,
     };
-    let f = &visit.conclude(&record).await?;
+    let f = &request.conclude(&record).await?;
     show(f, RecordPage { f, record, logged, checkpoint, proof })
 }
 
@@ -50,13 +50,13 @@ struct LogPage<'a> {
     records: Section<Record>,
 }
 
-pub async fn log(mut visit: Visit) -> Result<Response> {
-    let note = transparency::checkpoint(&mut visit.reader).await?;
+pub async fn log(mut request: PageRequest) -> Result<Response> {
+    let note = transparency::checkpoint(&mut request.reader).await?;
     let all = Paging { include_withdrawn: true, ..Paging::newest(SITE_ITEMS) };
     let records =
-        RecordsView { agent_id: None, action: None }.read(visit.turn_to("records", all)).await?;
-    let records = visit.section("records", records);
-    let f = &visit.conclude(&records).await?;
+        RecordsView { agent_id: None, action: None }.read(request.turn_to("records", all)).await?;
+    let records = request.section("records", records);
+    let f = &request.conclude(&records).await?;
     show(f, LogPage { f, note, records })
 }
 

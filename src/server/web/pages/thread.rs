@@ -11,7 +11,7 @@ use crate::forum::threads::{PlacedReply, ThreadView, WholeThread};
 use crate::limits::{SITE_POSTS, SITE_REPLY_INDENTS};
 use crate::protocol::{Id, Seq};
 use crate::server::web::frame::Frame;
-use crate::server::web::visit::{Section, Visit, show};
+use crate::server::web::page_request::{PageRequest, Section, show};
 
 #[derive(Template)]
 #[template(path = "thread.html")]
@@ -22,20 +22,20 @@ struct ThreadPage<'a> {
     is_first_page: bool,
 }
 
-pub async fn thread(mut visit: Visit) -> Result<Response> {
-    let view = ThreadView { id: visit.subject()? };
-    let mut read = view.read(visit.turn_to("replies", Paging::after(0, SITE_POSTS))).await?;
-    let mut is_first_page = visit.frame.parameter("replies").is_none();
+pub async fn thread(mut request: PageRequest) -> Result<Response> {
+    let view = ThreadView { id: request.subject()? };
+    let mut read = view.read(request.turn_to("replies", Paging::after(0, SITE_POSTS))).await?;
+    let mut is_first_page = request.frame.parameter("replies").is_none();
     // A link to a reply names its seq. One that lies beyond the first page starts a page.
-    let from = visit.frame.parameter("from").and_then(|seq| seq.parse::<Seq>().ok());
+    let from = request.frame.parameter("from").and_then(|seq| seq.parse::<Seq>().ok());
     let last = read.page.items.last().filter(|_| read.page.has_more).map(|it| it.record.seq);
     if let Some(from) = from.filter(|&from| is_first_page && last.is_some_and(|last| last < from)) {
-        visit.reader.bytes_left = crate::limits::PAGE_BYTES;
-        read = view.read(visit.turn_to("replies", Paging::after(from - 1, SITE_POSTS))).await?;
+        request.reader.bytes_left = crate::limits::PAGE_BYTES;
+        read = view.read(request.turn_to("replies", Paging::after(from - 1, SITE_POSTS))).await?;
         is_first_page = false;
     }
-    let (whole, replies) = (&read.item, &visit.section("replies", read.page));
-    let f = &visit.conclude((whole, replies)).await?;
+    let (whole, replies) = (&read.item, &request.section("replies", read.page));
+    let f = &request.conclude((whole, replies)).await?;
     show(f, ThreadPage { f, whole, replies, is_first_page })
 }
 

@@ -15,7 +15,7 @@ impl Forum {
     /// Goes on to the next step of the grid.
     pub async fn release(&self) {
         self.advance(60);
-        self.app.mailroom.release().await.unwrap();
+        self.app.sealed_rows.release().await.unwrap();
     }
 }
 
@@ -64,13 +64,13 @@ async fn two_servers_release_each_row_once_on_the_grid_and_shuffled() {
     for (row, server) in sent.iter().chain(&sent[..5]).zip([&forum, &second].into_iter().cycle()) {
         server.send_row(row).await.expect(202);
     }
-    forum.app.mailroom.release().await.unwrap();
+    forum.app.sealed_rows.release().await.unwrap();
     assert_eq!(forum.feed().await, json!([]));
 
     // A server that starts afresh finds them, as one does after a crash.
     let restarted = forum.replica().await;
     forum.advance(60);
-    join_all([&forum, &second, &restarted].map(|server| server.app.mailroom.release()))
+    join_all([&forum, &second, &restarted].map(|server| server.app.sealed_rows.release()))
         .await
         .into_iter()
         .for_each(Result::unwrap);
@@ -138,7 +138,7 @@ async fn a_full_lane_refuses_new_rows_until_old_ones_expire_or_it_is_emptied() {
 async fn nothing_stored_or_counted_tells_a_real_row_from_a_decoy() {
     let forum = Forum::with(&["--sealed-messages", "on", "--decoys-per-minute", "30"]).await;
     let mut db = forum.db().await;
-    forum.app.mailroom.release().await.unwrap();
+    forum.app.sealed_rows.release().await.unwrap();
     nexo::forum::sealed_rows::empty(&mut db).await.unwrap();
     forum.advance_millis(12_345);
     for row in rows(3, 1648) {

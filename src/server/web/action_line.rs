@@ -83,19 +83,19 @@ pub fn phrase(action: &str) -> Option<&'static str> {
 }
 
 #[derive(Template)]
-#[template(path = "parts/deed.html")]
-pub struct Deed<'a> {
+#[template(path = "parts/action_line.html")]
+pub struct ActionLine<'a> {
     f: &'a Frame,
     record: &'a Record,
     /// In place of the record's own words: pieces, of which every second is marked.
     marked: Option<Vec<&'a str>>,
 }
 
-impl HtmlSafe for Deed<'_> {}
+impl HtmlSafe for ActionLine<'_> {}
 
 impl Frame {
-    pub fn deed<'a>(&'a self, record: &'a Record) -> Deed<'a> {
-        Deed { f: self, record, marked: None }
+    pub fn action_line<'a>(&'a self, record: &'a Record) -> ActionLine<'a> {
+        ActionLine { f: self, record, marked: None }
     }
 
     pub fn phrase<'a>(&self, action: &'a str) -> &'a str {
@@ -131,7 +131,7 @@ impl Frame {
     }
 }
 
-impl<'a> Deed<'a> {
+impl<'a> ActionLine<'a> {
     pub fn marking(self, pieces: Vec<&'a str>) -> Self {
         Self { marked: Some(pieces), ..self }
     }

@@ -25,7 +25,7 @@ use crate::server::conditional::tagged;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-pub struct Visit {
+pub struct PageRequest {
     pub reader: Reader,
     pub frame: Frame,
     /// What the route's one placeholder matched.
@@ -39,7 +39,7 @@ pub struct Section<T> {
     pub more: Option<String>,
 }
 
-impl FromRequestParts<Arc<App>> for Visit {
+impl FromRequestParts<Arc<App>> for PageRequest {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
@@ -54,7 +54,7 @@ impl FromRequestParts<Arc<App>> for Visit {
     }
 }
 
-impl Visit {
+impl PageRequest {
     /// The id in the path.
     pub fn subject<T: FromStr>(&self) -> Result<T> {
         let unknown = || Code::NotFound.because("this address lacks a full id: 64 hex digits");

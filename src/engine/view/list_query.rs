@@ -15,7 +15,7 @@ impl<T: for<'v> Encode<'v, Postgres> + Type<Postgres>> Bind for T {}
 
 /// Every piece of SQL here is a `&'static str`, and every value is bound, so nothing that a caller
 /// sends can become syntax.
-pub struct Listing {
+pub struct ListQuery {
     table: String,
     /// Subqueries with the table's columns, whose rows are merged with its own.
     other_sources: Vec<&'static str>,
@@ -36,7 +36,7 @@ enum Withdrawn {
     Never,
 }
 
-impl Listing {
+impl ListQuery {
     /// `table` has `seq` and `withdrawn`, and an index on (the filters, `withdrawn`, the key).
     pub fn of(table: &'static str) -> Self {
         Self {
@@ -54,9 +54,9 @@ impl Listing {
 
     /// Lists a subquery in which `?` stands for the value.
     pub fn over(subquery: &'static str, value: impl Bind) -> Self {
-        let mut listing = Self::of(subquery);
-        listing.table = subquery.replace('?', &listing.bind(value));
-        listing
+        let mut list = Self::of(subquery);
+        list.table = subquery.replace('?', &list.bind(value));
+        list
     }
 
     /// Lists a subquery's rows too. In it, `{walk}` stands for the page's range, order and limit.
@@ -116,7 +116,7 @@ impl Listing {
 
     /// The same, for a parameter that the caller may have left out.
     pub fn matching_if(self, column: &'static str, value: Option<impl Bind>) -> Self {
-        value.into_iter().fold(self, |listing, value| listing.matching(column, value))
+        value.into_iter().fold(self, |list, value| list.matching(column, value))
     }
 
     /// The one row whose record has this id. Without it, there is no such `noun`: `not_found`.

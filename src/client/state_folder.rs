@@ -15,7 +15,7 @@ use crate::protocol::{BaseUrl, Envelope, Id, PublicKey, SecretKey, Time};
 /// Of the files in the folder, whose file `format` holds this number.
 const FORMAT: u32 = 1;
 
-pub struct Notebook {
+pub struct StateFolder {
     folder: PathBuf,
 }
 
@@ -23,7 +23,7 @@ pub struct Notebook {
 /// that several processes share one daily limit.
 pub struct Journal(File);
 
-impl Notebook {
+impl StateFolder {
     pub fn open(forum: &BaseUrl, key: &PublicKey) -> anyhow::Result<Self> {
         let state = dirs::state_dir()
             .or_else(dirs::data_local_dir)
@@ -43,16 +43,16 @@ impl Notebook {
                 folder.display()
             )
         })?;
-        let notebook = Self { folder };
-        match &*notebook.read("format")? {
-            "" => notebook.write("format", &FORMAT.to_string())?,
+        let state_folder = Self { folder };
+        match &*state_folder.read("format")? {
+            "" => state_folder.write("format", &FORMAT.to_string())?,
             format => ensure!(
                 format.parse().is_ok_and(|format: u32| format <= FORMAT),
                 "a newer nexo wrote {}; upgrade this one",
-                notebook.folder.display()
+                state_folder.folder.display()
             ),
         }
-        Ok(notebook)
+        Ok(state_folder)
     }
 
     pub fn folder(&self) -> &Path {
