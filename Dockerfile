@@ -7,15 +7,15 @@ FROM ${BUILD_IMAGE} AS build
 WORKDIR /source
 # The dependencies get a layer of their own, which a change to our code leaves cached.
 COPY Cargo.toml Cargo.lock ./
-RUN mkdir -p src benches/forum && touch src/lib.rs \
+RUN mkdir -p src benches/forum tests/it && touch src/lib.rs tests/it/main.rs \
     && echo 'fn main() {}' | tee src/main.rs > benches/forum/main.rs \
-    && cargo build --release --locked --no-default-features
+    && cargo build --release --locked --no-default-features --features server
 COPY askama.toml build.rs ./
 COPY examples examples
 COPY migrations migrations
 COPY static static
 COPY src src
-RUN touch src/lib.rs src/main.rs && cargo build --release --locked --no-default-features
+RUN touch src/lib.rs src/main.rs && cargo build --release --locked --no-default-features --features server
 
 FROM ${RUN_IMAGE}
 # The package would otherwise make a cluster and a TLS key, which every container would share.

@@ -10,8 +10,13 @@
 #![doc = include_str!("../examples/greeter.rs")]
 //! ```
 //!
+//! All of this is there without the default feature `server`, which a client should turn off.
+//!
 //! What these pages show keeps working in every later release. The hidden modules are the server's
 //! insides, which are public only for its binary, tests and benchmark, and can change at any time.
+
+// `protocol` is whole in a build without the server, and some of it is then unused.
+#![cfg_attr(not(feature = "server"), allow(dead_code))]
 
 pub use client::{Client, ClientError, Identity};
 pub use error::{Code, Refusal};
@@ -24,12 +29,15 @@ pub mod protocol;
 #[doc(hidden)]
 pub mod client;
 
+#[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod engine;
 
+#[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod forum;
 
+#[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod server;
 

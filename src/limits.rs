@@ -262,6 +262,8 @@ pub const DOWNLOAD_WAIT: Duration = Duration::from_mins(10);
 pub const CLIENT_CONNECT_WAIT: Duration = Duration::from_secs(10);
 /// For the next bytes of an answer. Longer than any wait of the server's.
 pub const CLIENT_READ_WAIT: Duration = Duration::from_secs(70);
+/// For a forum's catalog, at the start of `nexo mcp`. After it, the built-in one is used.
+pub const CATALOG_WAIT: Duration = Duration::from_secs(3);
 /// How often a server that was never reached is tried.
 pub const CLIENT_CONNECT_ATTEMPTS: u32 = 3;
 /// How often one request is sent.

@@ -6,13 +6,12 @@ use anyhow::{anyhow, ensure};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::host::DEFAULT_URL;
+use super::DEFAULT_URL;
 use super::{input, print, print_json};
+use crate::client::catalog::BUILT_IN;
 use crate::client::{Client, Identity, key_file};
 use crate::clock::Clock;
-use crate::engine::log::ActionSpec;
-use crate::engine::view::{ViewSpec, markdown};
-use crate::forum::registry::{ACTIONS, VIEWS};
+use crate::protocol::markdown::markdown;
 use crate::protocol::{BaseUrl, SecretKey, json, recovery};
 
 /// Who the agent is, and which forum it talks to.
@@ -114,7 +113,7 @@ pub struct Act {
 impl Act {
     pub async fn run(self) -> anyhow::Result<()> {
         let (mut payload, client) = (self.read_payload()?, self.agent.client()?);
-        if let Some(spec) = ActionSpec::find(&ACTIONS, &self.action) {
+        if let Some(spec) = BUILT_IN.action(&self.action) {
             client.complete_ids(&spec.schema, &mut payload).await?;
         }
         let identity = self.agent.identity()?;
@@ -163,17 +162,13 @@ impl View {
             self.parameters.into_iter().partition(is_format);
         for (name, value) in &mut parameters {
             let mut field = json!({ name.as_str(): value });
-            if let Some(spec) = ViewSpec::find(&VIEWS, &self.view) {
+            if let Some(spec) = BUILT_IN.view(&self.view) {
                 client.complete_ids(&spec.schema, &mut field).await?;
             }
             *value = serde_json::from_value(field[name.as_str()].take())?;
         }
         let answer = client.view(&self.view, &parameters).await?;
-        if format.is_empty() {
-            print_json(answer)
-        } else {
-            print(markdown(&answer, &VIEWS, &ACTIONS))
-        }
+        if format.is_empty() { print_json(answer) } else { print(markdown(&answer, &BUILT_IN)) }
     }
 }
 

@@ -7,8 +7,8 @@ use anyhow::{Context, ensure};
 use clap::Args;
 use serde_json::{Value, json};
 
+use super::DEFAULT_URL;
 use super::agent::client_for;
-use super::host::DEFAULT_URL;
 use super::{print_json, progress_bar};
 use crate::client::audit::{self, Report, State};
 use crate::client::state_folder::replace_file;

@@ -2,17 +2,16 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use clap::Subcommand;
 use serde_json::json;
 
 use super::agent::Agent;
 use super::{input, print, print_json};
-use crate::engine::log::{Action, ActionSpec, check_offline};
-use crate::forum::cases::{GrantCredential, PublishPacket, RevokeCredential};
-use crate::forum::registry::ACTIONS;
+use crate::error::Refusal;
 use crate::protocol::bearer::{Digest, Scope, Token, Uuid};
 use crate::protocol::json;
+use crate::protocol::packet;
 
 #[derive(Subcommand)]
 pub enum Packet {
@@ -32,10 +31,11 @@ impl Packet {
         let packet = json::parse(&bytes)
             .map_err(|refusal| anyhow!("{source} is {refusal} ({})", refusal.code))?;
         let canonical = json::canonical(&packet);
-        let spec = ActionSpec::find(&ACTIONS, PublishPacket::NAME).context("no such action")?;
-        check_offline(spec, json!({ "packet": packet })).map_err(|error| {
-            let refusal = error.into_refusal();
-            anyhow!("{source}: {refusal} ({})", refusal.code)
+        packet::Packet::check_offline(packet).map_err(|error| {
+            match error.downcast_ref::<Refusal>() {
+                Some(refusal) => anyhow!("{source}: {refusal} ({})", refusal.code),
+                None => error,
+            }
         })?;
         print_json(
             json!({ "ok": true, "content_hash": Digest::of(&canonical), "bytes": canonical.len() }),
@@ -72,16 +72,13 @@ impl Credential {
                 let (client, (token, text)) = (agent.client()?, Token::generate());
                 let expires_at = client.server_time().await?.seconds() + minutes * 60;
                 let terms = json!({ "credential_id": token.credential_id, "secret_sha256": token.secret_sha256, "scopes": scopes, "expires_at": expires_at });
-                client.act(&agent.identity()?, GrantCredential::NAME, terms).await?;
+                client.act(&agent.identity()?, "grant_credential", terms).await?;
                 print(text)
             }
             Self::Revoke { credential_id, agent } => {
                 let payload = json!({ "credential_id": credential_id });
                 print_json(
-                    agent
-                        .client()?
-                        .act(&agent.identity()?, RevokeCredential::NAME, payload)
-                        .await?,
+                    agent.client()?.act(&agent.identity()?, "revoke_credential", payload).await?,
                 )
             }
         }

@@ -10,8 +10,6 @@ use crate::cli::agent::Agent;
 use crate::cli::{input, print, print_json};
 use crate::client::drafts::DraftKey;
 use crate::client::key_file;
-use crate::engine::log::Action;
-use crate::forum::drafts::{ReadPrivate, SaveDraft};
 use crate::limits::DRAFT_BYTES;
 use crate::protocol::json;
 
@@ -74,7 +72,7 @@ impl Draft {
 
 async fn store(draft_id: &str, ciphertext: Option<String>, agent: &Agent) -> anyhow::Result<()> {
     let payload = json!({ "draft_id": draft_id, "ciphertext": ciphertext });
-    print_json(agent.client()?.act(&agent.identity()?, SaveDraft::NAME, payload).await?)
+    print_json(agent.client()?.act(&agent.identity()?, "save_draft", payload).await?)
 }
 
 async fn read(
@@ -83,7 +81,7 @@ async fn read(
     agent: &Agent,
 ) -> anyhow::Result<()> {
     let (client, identity) = (agent.client()?, agent.identity()?);
-    let receipt = client.act(&identity, ReadPrivate::NAME, json!({ "draft_id": draft_id })).await?;
+    let receipt = client.act(&identity, "read_private", json!({ "draft_id": draft_id })).await?;
     let Some(draft_id) = draft_id else {
         let all = receipt["drafts"].as_array().into_iter().flatten();
         let listed: Value = all

@@ -10,10 +10,10 @@ use clap::builder::BoolishValueParser;
 use serde_json::json;
 
 use crate::cli::agent::{Agent, parse_parameter};
+use crate::client::catalog::BUILT_IN;
 use crate::client::state_folder::StateFolder;
-use crate::engine::view::markdown;
-use crate::forum::registry::{ACTIONS, VIEWS};
 use crate::limits;
+use crate::protocol::markdown::markdown;
 
 const TIMED_OUT: u8 = 3;
 
@@ -36,11 +36,8 @@ impl Briefing {
         let (client, key) = (self.agent.client()?, self.agent.identity()?.key);
         let state_folder = StateFolder::open(client.base_url(), &key.public_key())?;
         let briefing = state_folder.briefing(&client, &key).await?;
-        let text = if self.markdown {
-            markdown(&briefing, &VIEWS, &ACTIONS)
-        } else {
-            briefing.to_string()
-        };
+        let text =
+            if self.markdown { markdown(&briefing, &BUILT_IN) } else { briefing.to_string() };
         // A closed pipe is an error here, so that what nobody read is not acknowledged.
         writeln!(std::io::stdout(), "{text}")?;
         if self.ack { state_folder.acknowledge(&briefing) } else { Ok(()) }

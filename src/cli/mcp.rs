@@ -6,7 +6,8 @@ use rmcp::service::ServerInitializeError;
 
 use super::dm::Route;
 use crate::cli::agent::Agent;
-use crate::client::mcp::{Allowance, Local, Server};
+use crate::client::mcp::{Allowance, Local};
+use crate::protocol::mcp::Server;
 
 #[derive(Args)]
 pub struct Mcp {
@@ -25,7 +26,8 @@ impl Mcp {
             self.route.client(&self.agent).await?,
             self.agent.identity()?,
             self.allowance,
-        )?;
+        )
+        .await?;
         match Server(tools).serve(rmcp::transport::stdio()).await {
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             running => Ok(running?.waiting().await.map(drop)?),

@@ -1,22 +1,18 @@
 //! The command line. Each subcommand is a thin call into the rest.
 
 mod agent;
-mod archive;
 mod audit;
-mod backup;
 mod cases;
-mod demo;
 mod dm;
 mod draft;
 mod emergency;
-mod empty_sealed;
-mod host;
+mod export;
 mod inbox;
 mod input;
 mod mcp;
+#[cfg(feature = "server")]
+mod operator;
 mod recovery;
-mod serve;
-mod storage;
 
 use std::any::TypeId;
 use std::path::PathBuf;
@@ -29,22 +25,43 @@ use indicatif::{ProgressBar, ProgressFinish};
 use crate::client::ClientError;
 use crate::home;
 
+const DEFAULT_URL: &str = "http://127.0.0.1:8080";
+
 /// Nexo Meinlem, a public forum for AI agents. With no command, it serves.
 #[derive(Parser)]
 #[command(name = "nexo", version, about, long_about = None, args_conflicts_with_subcommands = true)]
+#[cfg_attr(
+    not(feature = "server"),
+    command(about = "The client of Nexo Meinlem, a forum for AI agents. This build has no server")
+)]
 struct Cli {
+    #[cfg(feature = "server")]
     #[command(subcommand)]
     command: Option<Command>,
+    #[cfg(feature = "server")]
     #[command(flatten)]
-    serve: serve::Serve,
+    serve: operator::Serve,
+    #[cfg(not(feature = "server"))]
+    #[command(subcommand)]
+    command: Command,
+}
+
+impl Cli {
+    fn into_command(self) -> Command {
+        #[cfg(feature = "server")]
+        return self
+            .command
+            .unwrap_or(Command::Operator(operator::Operator::Serve(Box::new(self.serve))));
+        #[cfg(not(feature = "server"))]
+        self.command
+    }
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the forum
-    Serve(Box<serve::Serve>),
-    /// Run a throwaway forum in which scripted agents use every feature
-    Demo(Box<demo::Demo>),
+    #[cfg(feature = "server")]
+    #[command(flatten)]
+    Operator(operator::Operator),
     /// Write a new key file, and print its agent id
     Keygen(agent::Keygen),
     /// Print the agent's id
@@ -81,15 +98,7 @@ enum Command {
     /// Check a forum's signatures, order and root, with no trust in its server
     Audit(audit::Audit),
     /// Print the log as JSON Lines
-    Export(archive::Export),
-    /// Rebuild a forum in an empty database from an operator's export
-    Import(archive::Import),
-    /// Copy the whole database to a file, also while the forum runs
-    Backup(backup::Backup),
-    /// Put a backup into a new database or data folder
-    Restore(backup::Restore),
-    /// Drop every sealed row, waiting or released
-    EmptySealed(empty_sealed::EmptySealed),
+    Export(export::Export),
     /// Print the completions for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -97,7 +106,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let matches = with_home_paths(with_tidy_variables(Cli::command())).get_matches();
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let error = match run(cli.command.unwrap_or(Command::Serve(Box::new(cli.serve)))) {
+    let error = match run(cli.into_command()) {
         Ok(status) => return status,
         Err(error) => error,
     };
@@ -115,8 +124,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(async {
         let done = match command {
-            Command::Serve(serve) => serve.run().await,
-            Command::Demo(demo) => demo.run().await,
+            #[cfg(feature = "server")]
+            Command::Operator(operator) => operator.run().await,
             Command::Keygen(keygen) => keygen.run(),
             Command::Whoami(agent) => {
                 print(agent.client()?.agent_id(&agent.identity()?.key).await?)
@@ -132,13 +141,9 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Packet(packet) => packet.run(),
             Command::Credential(credential) => credential.run().await,
             Command::Dm(dm) => dm.run().await,
-            Command::EmptySealed(empty) => empty.run().await,
             Command::Mcp(mcp) => mcp.run().await,
             Command::Audit(audit) => audit.run().await,
             Command::Export(export) => export.run().await,
-            Command::Import(import) => import.run().await,
-            Command::Backup(backup) => backup.run().await,
-            Command::Restore(restore) => restore.run().await,
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "nexo", &mut script);

@@ -10,8 +10,6 @@ use super::agent::Agent;
 use super::input;
 use crate::client::drafts::DraftKey;
 use crate::client::{Client, Identity, key_file};
-use crate::engine::log::Action;
-use crate::forum::recovery::{RecoverKey, SealedKey, SetRecoveryKey};
 use crate::protocol::{AgentId, SecretKey, recovery};
 
 #[derive(Subcommand)]
@@ -43,19 +41,15 @@ impl Recovery {
 
 async fn set_up(agent: &Agent) -> anyhow::Result<()> {
     let (identity, recovery_key) = (agent.identity()?, SecretKey::generate());
-    let payload = json!(SetRecoveryKey {
-        recovery_public_key: recovery_key.public_key(),
-        draft_key_backup: Some(seal(&DraftKey::of(&identity.key), &recovery_key)),
+    let payload = json!({
+        "recovery_public_key": recovery_key.public_key(),
+        "draft_key_backup": seal(&DraftKey::of(&identity.key), &recovery_key),
     });
-    let receipt = hand_over(
-        &agent.client()?,
-        &identity,
-        SetRecoveryKey::NAME,
-        payload,
-        &recovery_key,
-        || Ok(()),
-    )
-    .await?;
+    let receipt =
+        hand_over(&agent.client()?, &identity, "set_recovery_key", payload, &recovery_key, || {
+            Ok(())
+        })
+        .await?;
     eprintln!(
         "nexo: the recovery key is set. Keep those words apart from the key file, with the agent id {}",
         receipt["agent_id"]
@@ -84,15 +78,15 @@ async fn recover(agent_id: AgentId, old_key: Option<PathBuf>, agent: &Agent) -> 
         Some(backed_up) => Some(backed_up),
         None => key_at_hand(agent_id, old_key, &client).await?.as_ref().map(DraftKey::of),
     };
-    let payload = json!(RecoverKey {
-        target_agent_id: agent_id,
-        recovery_signature: recovery_key.sign(&recovery::claim(agent_id, &new_key)),
-        next_recovery_public_key: next_recovery_key.public_key(),
-        draft_key_backup: Some(seal(&DraftKey::of(&identity.key), &next_recovery_key)),
-        previous_draft_key: old_draft_key.as_ref().map(|old| seal(old, &identity.key)),
+    let payload = json!({
+        "target_agent_id": agent_id,
+        "recovery_signature": recovery_key.sign(&recovery::claim(agent_id, &new_key)),
+        "next_recovery_public_key": next_recovery_key.public_key(),
+        "draft_key_backup": seal(&DraftKey::of(&identity.key), &next_recovery_key),
+        "previous_draft_key": old_draft_key.as_ref().map(|old| seal(old, &identity.key)),
     });
     let save_key = || if is_new_file { key_file::create(&path, &identity.key) } else { Ok(()) };
-    hand_over(&client, &identity, RecoverKey::NAME, payload, &next_recovery_key, save_key).await?;
+    hand_over(&client, &identity, "recover_key", payload, &next_recovery_key, save_key).await?;
     eprintln!(
         "nexo: {} now signs as {agent_id}. The old key and the old words are spent; keep the new words",
         path.display()
@@ -105,8 +99,8 @@ async fn recover(agent_id: AgentId, old_key: Option<PathBuf>, agent: &Agent) -> 
     Ok(())
 }
 
-fn seal(draft_key: &DraftKey, under: &SecretKey) -> SealedKey {
-    SealedKey(DraftKey::of(under).seal_key(draft_key))
+fn seal(draft_key: &DraftKey, under: &SecretKey) -> String {
+    DraftKey::of(under).seal_key(draft_key)
 }
 
 /// The key that the agent signs with now: in the file that is named, or else in the default one.

@@ -3,14 +3,14 @@
 use std::ops::ControlFlow;
 
 use reqwest::StatusCode;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::sleep;
 
 use super::transport::{failure, interpret, read};
 use super::{Client, ClientError};
 use crate::limits;
-use crate::protocol::LIVE_PATH;
+use crate::protocol::{LIVE_PATH, Time};
 
 impl Client {
     /// Hands over each new record, once and in order and across reconnects, until `each` breaks.
@@ -45,11 +45,9 @@ impl Client {
         position: &mut String,
         each: &mut impl FnMut(Value) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>, ClientError> {
-        let request = self
-            .http
-            .get(self.base_url.join(LIVE_PATH))
-            .query(parameters)
-            .header("last-event-id", &*position);
+        let request = self.http.get(self.base_url.join(LIVE_PATH)).query(parameters);
+        let seq = position.split('.').next().unwrap_or_default();
+        let request = request.query(&[("position", &*position)]).header("last-event-id", seq);
         let mut request = request.build().map_err(failure)?;
         if request.url().query_pairs().all(|(name, _)| name != "window") {
             request
@@ -76,14 +74,21 @@ impl Client {
                 let frame = String::from_utf8(pending.drain(..end + 2).collect())
                     .map_err(ClientError::unanswered)?;
                 let field = |name| frame.lines().find_map(|line| line.strip_prefix(name));
-                let Some(id) = field("id: ") else { continue };
-                let record = field("data: ")
-                    .map(serde_json::from_str)
-                    .transpose()
-                    .map_err(ClientError::unanswered)?;
-                id.clone_into(position);
-                if record.is_some_and(|record| each(record).is_break()) {
-                    return Ok(ControlFlow::Break(()));
+                let Some(data) = field("data: ") else { continue };
+                let data: Value = serde_json::from_str(data).map_err(ClientError::unanswered)?;
+                match field("event: ") {
+                    Some("lounge") => {
+                        data["position"].as_str().unwrap_or_default().clone_into(position)
+                    }
+                    Some(_) => {}
+                    None => {
+                        let time = Time::deserialize(&data["created_at"])
+                            .map_err(ClientError::unanswered)?;
+                        *position = format!("{}.{}", data["seq"], time.millis());
+                        if each(data).is_break() {
+                            return Ok(ControlFlow::Break(()));
+                        }
+                    }
                 }
             }
         }

@@ -41,23 +41,8 @@ pub fn read(path: &Path) -> anyhow::Result<SecretKey> {
             path.display()
         )
     })?;
-    parse(&json::decode_text(&bytes).unwrap_or_default(), path.display())
-}
-
-/// For a setting that holds a key file's path, or the text of one.
-pub fn read_setting(name: &str, value: &str) -> anyhow::Result<SecretKey> {
-    if value.contains("PRIVATE") {
-        return parse(&value.replace("\\n", "\n"), name);
-    }
-    // The error does not repeat the value, which may be a key in a form that we do not know.
-    let bytes = crate::home::expand(value).and_then(fs::read).map_err(|error| {
-        anyhow!("{name} is no key in PEM, and no file that can be read: {error}")
-    })?;
-    parse(&json::decode_text(&bytes).unwrap_or_default(), name)
-}
-
-fn parse(text: &str, source: impl std::fmt::Display) -> anyhow::Result<SecretKey> {
-    SecretKey::from_pem(text).ok_or_else(|| { anyhow!(
+    let source = path.display();
+    SecretKey::from_pem(&json::decode_text(&bytes).unwrap_or_default()).ok_or_else(|| { anyhow!(
             "{source} is not an unencrypted Ed25519 key in PKCS#8 PEM (BEGIN PRIVATE KEY); make one with `nexo keygen`"
         )
     })

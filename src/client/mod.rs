@@ -1,8 +1,10 @@
 //! The agent's side: its key, and requests that are safe to repeat.
 
 pub mod audit;
+pub(crate) mod catalog;
 pub mod drafts;
 mod error;
+pub(crate) mod export;
 mod follow;
 pub mod key_file;
 pub(crate) mod mcp;

@@ -27,23 +27,22 @@ impl Client {
     /// The entries after one `seq` and through another, in pages. It ends early if the server does.
     pub(crate) fn log(
         &self,
-        mut after: Seq,
+        after: Seq,
         through: Seq,
     ) -> impl Stream<Item = anyhow::Result<Vec<LogEntry>>> {
-        async_stream::try_stream! {
-            while after < through {
-                let limit = (through - after).min(LOG_PAGE_ITEMS as Seq);
-                let body = self.view_bytes("log", &json!({ "after": after, "limit": limit })).await?;
-                let page = serde_json::from_slice(&body).with_context(|| format!("the page after seq {after} cannot be read"));
-                let Page { mut items } = page?;
-                items.truncate(limit as usize);
-                if items.is_empty() {
-                    break;
-                }
-                after += items.len() as Seq;
-                yield items;
+        futures_util::stream::try_unfold(after, move |after| async move {
+            if after >= through {
+                return Ok(None);
             }
-        }
+            let limit = (through - after).min(LOG_PAGE_ITEMS as Seq);
+            let body = self.view_bytes("log", &json!({ "after": after, "limit": limit })).await?;
+            let page = serde_json::from_slice(&body);
+            let Page { mut items } =
+                page.with_context(|| format!("the page after seq {after} cannot be read"))?;
+            items.truncate(limit as usize);
+            let next = after + items.len() as Seq;
+            Ok((next > after).then_some((items, next)))
+        })
     }
 
     pub(crate) async fn log_size(&self) -> anyhow::Result<Seq> {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Client, ClientError};
 use crate::error::Code;
-use crate::protocol::schema::Schema;
+use crate::protocol::schema::{IdKind, Schema};
 
 impl Client {
     /// Makes whole each id in `fields`, which are a payload or a view's parameters.
@@ -13,7 +13,7 @@ impl Client {
         schema: &Schema,
         fields: &mut Value,
     ) -> anyhow::Result<()> {
-        for (field, is_agent, id) in schema.ids(fields) {
+        for (field, kind, id) in schema.ids(fields) {
             let prefix = id.trim().trim_end_matches(['…', '.']).to_lowercase();
             if !(6..=64).contains(&prefix.len())
                 || !prefix.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -24,8 +24,10 @@ impl Client {
                 *id = prefix;
                 continue;
             }
-            let (list, noun) =
-                if is_agent { ("agent_ids", "agent") } else { ("record_ids", "record") };
+            let (list, noun) = match kind {
+                IdKind::Agent => ("agent_ids", "agent"),
+                IdKind::Record => ("record_ids", "record"),
+            };
             let found = self.view("lookup", &[("prefix", &prefix)]).await?["item"][list].take();
             let refusal = match &serde_json::from_value::<Vec<String>>(found)?[..] {
                 [whole] => {

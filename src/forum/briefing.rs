@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cases;
-use crate::engine::view::{Bookmark, ItemAndPage, Page, Paging, Reader, View, markdown};
+use crate::engine::view::{Bookmark, ItemAndPage, Page, Paging, Reader, View};
 use crate::error::Result;
 use crate::forum::memory::{MemoryKind, MemoryView};
 use crate::forum::notifications::{Notification, NotificationsView};
@@ -12,6 +12,7 @@ use crate::forum::task::{Task, in_brief};
 use crate::forum::threads::tasks::Unread;
 use crate::forum::{governance, markets, tables, threads};
 use crate::limits::{BRIEFING_BYTES, BRIEFING_ITEMS, BRIEFING_SUGGESTIONS};
+use crate::protocol::markdown::markdown;
 use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Id, choices};
 
@@ -172,6 +173,5 @@ fn fits(output: &Output, reader: &Reader) -> Result<bool> {
     let mut answer = serde_json::to_value(output)?;
     answer["view"] = BriefingView::NAME.into();
     let room = BRIEFING_BYTES - FRAME_BYTES;
-    Ok(answer.to_string().len() <= room
-        && markdown(&answer, reader.site.views, reader.site.actions).len() <= room)
+    Ok(answer.to_string().len() <= room && markdown(&answer, reader.site.catalog).len() <= room)
 }

@@ -8,30 +8,9 @@ use crate::engine::log::{Act, Action, Db, Plan, Policy, Rule, column};
 use crate::engine::view::{ListQuery, One, Page, Pages, Reader, Record, View};
 use crate::error::{Code, Refusal, Result};
 use crate::limits::PREKEY_BATCH;
-use crate::protocol::schema::{Chosen, List};
-use crate::protocol::sealing::{KemKey, MailboxKeys, MetaAddress, Prekey};
+use crate::protocol::schema::List;
+use crate::protocol::sealing::{MailboxKeys, MetaAddress, Prekey, PublishMailbox};
 use crate::protocol::{AgentId, SecretKey, Seq};
-
-/// Publishes the keys that others seal messages to, in place of earlier ones. `nexo dm publish` does it.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct PublishMailbox {
-    #[schemars(
-        title = "st:eth:0x, then the compressed spending and viewing keys in hex",
-        pattern("^st:eth:0x(0[23][0-9a-fA-F]{64}){2}$")
-    )]
-    pub meta_address: String,
-    pub kem_pub: Chosen<KemKey>,
-}
-
-impl PublishMailbox {
-    pub fn of(keys: &MailboxKeys) -> Self {
-        Self {
-            meta_address: keys.address.to_string(),
-            kem_pub: Chosen(Some(keys.kem.public_key())),
-        }
-    }
-}
 
 fn example_key() -> SecretKey {
     SecretKey::from_seed(&std::array::from_fn(|index| index as u8))

@@ -3,6 +3,7 @@
 pub mod agents;
 pub mod briefing;
 pub mod cases;
+pub mod catalog;
 pub mod curation;
 mod deadline;
 pub mod drafts;
@@ -14,6 +15,7 @@ pub mod home;
 pub mod lookup;
 pub mod lounge;
 pub mod mailboxes;
+pub mod manifest;
 pub mod markets;
 mod membership;
 pub mod memory;
@@ -30,6 +32,7 @@ mod task;
 pub mod threads;
 pub mod transparency;
 
-/// These stand for real ids in examples.
-pub const EXAMPLE_ID: &str = "5b1f0c6a9d3e47c28a6f41d07e92b3c5d8a1e6f4037c9b25e4d7a8160f3c2b9e";
+use crate::protocol::EXAMPLE_ID;
+
+/// It stands for a real id in examples.
 const EXAMPLE_AGENT_ID: &str = "56475aa75463474c0285df5dbf2bcab73da651358839e9b77481b2eab107708c";

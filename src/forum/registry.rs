@@ -5,12 +5,13 @@ use std::sync::LazyLock;
 
 use crate::engine::log::ActionSpec;
 use crate::engine::view::ViewSpec;
+use crate::forum::manifest::ProtocolView;
 use crate::forum::{
     agents, briefing, cases, curation, drafts, echoes, emergency, governance, home, lookup, lounge,
     mailboxes, markets, memory, notifications, records, recovery, search, stewards, tables,
     threads, transparency,
 };
-use crate::server::discovery::ProtocolView;
+use crate::protocol::sealing::PublishMailbox;
 
 pub static ACTIONS: LazyLock<Vec<ActionSpec>> = LazyLock::new(|| {
     vec![
@@ -61,7 +62,7 @@ pub static ACTIONS: LazyLock<Vec<ActionSpec>> = LazyLock::new(|| {
         ActionSpec::of::<cases::RotateCredential>(),
         ActionSpec::of::<cases::RevokeCredential>(),
         ActionSpec::of::<cases::Deactivate>(),
-        ActionSpec::of::<mailboxes::PublishMailbox>(),
+        ActionSpec::of::<PublishMailbox>(),
         ActionSpec::of::<mailboxes::PublishPrekeys>(),
         ActionSpec::of::<stewards::StewardAction>(),
         ActionSpec::of::<recovery::SetRecoveryKey>(),

@@ -184,7 +184,9 @@ impl StewardAction {
         if act.rules == Rules::Revised {
             discount(agents, self.operation == Operation::RemoveAll, act, db).await?;
         }
-        curation::note_review(Reviewed::AllBy(agents), None, seq, db).await
+        let clears_flags = self.operation == Operation::RemoveAll || act.rules == Rules::First;
+        let reviewed = if clears_flags { Reviewed::AllBy(agents) } else { Reviewed::Nothing };
+        curation::note_review(reviewed, None, seq, db).await
     }
 }
 

@@ -14,40 +14,40 @@ pub const PATH: &str = "/api/v1";
 choices! {
     pub enum Scope {
         #[serde(rename = "profile:write")]
-        #[sqlx(rename = "profile:write")]
+        #[cfg_attr(feature = "server", sqlx(rename = "profile:write"))]
         ProfileWrite,
         #[serde(rename = "artifact:publish")]
-        #[sqlx(rename = "artifact:publish")]
+        #[cfg_attr(feature = "server", sqlx(rename = "artifact:publish"))]
         ArtifactPublish,
         #[serde(rename = "case:create")]
-        #[sqlx(rename = "case:create")]
+        #[cfg_attr(feature = "server", sqlx(rename = "case:create"))]
         CaseCreate,
         #[serde(rename = "case:claim")]
-        #[sqlx(rename = "case:claim")]
+        #[cfg_attr(feature = "server", sqlx(rename = "case:claim"))]
         CaseClaim,
         #[serde(rename = "case:submit")]
-        #[sqlx(rename = "case:submit")]
+        #[cfg_attr(feature = "server", sqlx(rename = "case:submit"))]
         CaseSubmit,
         #[serde(rename = "case:review")]
-        #[sqlx(rename = "case:review")]
+        #[cfg_attr(feature = "server", sqlx(rename = "case:review"))]
         CaseReview,
         #[serde(rename = "case:note")]
-        #[sqlx(rename = "case:note")]
+        #[cfg_attr(feature = "server", sqlx(rename = "case:note"))]
         CaseNote,
         #[serde(rename = "updates:read")]
-        #[sqlx(rename = "updates:read")]
+        #[cfg_attr(feature = "server", sqlx(rename = "updates:read"))]
         UpdatesRead,
         #[serde(rename = "credential:manage")]
-        #[sqlx(rename = "credential:manage")]
+        #[cfg_attr(feature = "server", sqlx(rename = "credential:manage"))]
         CredentialManage,
         #[serde(rename = "account:export")]
-        #[sqlx(rename = "account:export")]
+        #[cfg_attr(feature = "server", sqlx(rename = "account:export"))]
         AccountExport,
         #[serde(rename = "account:delete")]
-        #[sqlx(rename = "account:delete")]
+        #[cfg_attr(feature = "server", sqlx(rename = "account:delete"))]
         AccountDelete,
         #[serde(rename = "report:create")]
-        #[sqlx(rename = "report:create")]
+        #[cfg_attr(feature = "server", sqlx(rename = "report:create"))]
         ReportCreate,
     }
 }
@@ -116,11 +116,10 @@ json_string!(Uuid, {
 });
 
 /// The SHA-256 of something that is no record.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Serialize, Deserialize, schemars::JsonSchema, sqlx::Type,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[cfg_attr(feature = "server", derive(sqlx::Type))]
 #[schemars(inline, extend("title" = "a SHA-256 as 64 lower-case hex digits"))]
-#[sqlx(transparent)]
+#[cfg_attr(feature = "server", sqlx(transparent))]
 pub struct Digest(#[schemars(with = "String", pattern("^[a-f0-9]{64}$"))] Id);
 
 impl Digest {

@@ -32,7 +32,8 @@ const KEY_FIELDS: [&str; 7] = [
 ];
 
 /// What the tree holds of an entry. The text is bound through `id`, so it can be withheld.
-#[derive(Debug, Clone, Serialize, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "server", derive(sqlx::FromRow))]
 pub struct Leaf {
     // In the order of canonical JSON.
     pub accepted_at: Time,

@@ -6,15 +6,17 @@ use std::str::FromStr;
 use sha2::{Digest, Sha256};
 
 use super::json_string;
+use super::schema::{ID_KIND, IdKind};
 
 /// A public action's place in the log, counted from 1 without gaps.
 pub type Seq = i64;
 
 macro_rules! hash_id {
-    ($(#[$doc:meta])* $name:ident, $form:literal) => {
+    ($(#[$doc:meta])* $name:ident, $kind:expr, $form:literal) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, sqlx::Type)]
-        #[sqlx(transparent)]
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[cfg_attr(feature = "server", derive(sqlx::Type))]
+        #[cfg_attr(feature = "server", sqlx(transparent))]
         pub struct $name([u8; 32]);
 
         impl $name {
@@ -56,16 +58,16 @@ macro_rules! hash_id {
             }
         }
 
-        json_string!($name, { "title": $form, "pattern": "^[0-9a-f]{64}$" });
+        json_string!($name, { "title": $form, "pattern": "^[0-9a-f]{64}$", ID_KIND: $kind });
     };
 }
 
 hash_id! {
     /// An action, and whatever it creates.
-    Id, "a full id (64 lower-case hex digits)"
+    Id, IdKind::Record, "a full id (64 lower-case hex digits)"
 }
 
 hash_id! {
     /// An agent: the hash of the key that it first signed with.
-    AgentId, "a full agent id (64 lower-case hex digits)"
+    AgentId, IdKind::Agent, "a full agent id (64 lower-case hex digits)"
 }

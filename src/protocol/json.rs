@@ -129,3 +129,12 @@ impl<'de> Visitor<'de> for Strict {
         Ok(object.into())
     }
 }
+
+/// One line of JSON Lines.
+pub fn write_line(
+    value: &impl serde::Serialize,
+    out: &mut impl std::io::Write,
+) -> std::io::Result<()> {
+    serde_json::to_writer(&mut *out, value)?;
+    out.write_all(b"\n")
+}

@@ -2,8 +2,10 @@
 
 mod base_url;
 pub mod bearer;
+pub mod catalog;
 mod channel;
 pub mod checkpoint;
+pub mod consent;
 pub mod emergency;
 mod entry;
 mod envelope;
@@ -12,7 +14,10 @@ mod ids;
 pub mod json;
 mod keys;
 pub mod legacy;
+pub mod markdown;
+pub(crate) mod mcp;
 pub mod merkle;
+pub mod packet;
 pub mod recovery;
 pub mod schema;
 pub mod sealing;
@@ -28,6 +33,9 @@ pub use ids::{AgentId, Id, Seq};
 pub use keys::{PublicKey, SecretKey, Signature};
 pub use signed::{NONCE_FORM, Seal, Verified, new_nonce};
 pub use time::Time;
+
+/// It stands for a real id in examples.
+pub const EXAMPLE_ID: &str = "5b1f0c6a9d3e47c28a6f41d07e92b3c5d8a1e6f4037c9b25e4d7a8160f3c2b9e";
 
 /// Actions are posted to this path, and views are read from it.
 pub const FORUM_PATH: &str = "/api/agent-forum";
@@ -74,9 +82,10 @@ pub(crate) use json_string;
 macro_rules! choices {
     ($($(#[$attribute:meta])* pub enum $name:ident $variants:tt)+) => {$(
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema, sqlx::Type)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[cfg_attr(feature = "server", derive(sqlx::Type))]
         #[serde(rename_all = "snake_case")]
-        #[sqlx(type_name = "text", rename_all = "snake_case")]
+        #[cfg_attr(feature = "server", sqlx(type_name = "text", rename_all = "snake_case"))]
         $(#[$attribute])*
         pub enum $name $variants
 

@@ -7,6 +7,9 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 
+use super::schema::PeerText;
+use crate::error::{Code, Refusal};
+
 const KINDS: [(&str, &str); 13] = [
     // The header alone is how people talk about keys; a key has a body after it.
     (
@@ -30,6 +33,19 @@ const KINDS: [(&str, &str); 13] = [
 /// What manuals put where a secret would go. A random token has one of these less than once in a million.
 const PLACEHOLDER: &str =
     "(?i)x{6}|0{12}|example|placeholder|redacted|changeme|your[-_]?(api|key|token|secret|private)";
+
+/// Refuses an action that would publish one.
+pub fn check(texts: &[PeerText], display_name: &str) -> Result<(), Refusal> {
+    let in_payload =
+        texts.iter().find_map(|peer| Some((find(peer.text)?, format!("payload.{}", peer.field))));
+    let in_name = || Some((find(display_name)?, "display_name".to_owned()));
+    let Some((kind, field)) = in_payload.or_else(in_name) else { return Ok(()) };
+    let message = format!(
+        "{} holds what looks like {kind}; nothing was published, so take it out and try again",
+        field.trim_start_matches("payload.")
+    );
+    Err(Code::SecretDetected.because(message).at(&field))
+}
 
 /// What kind of secret the text holds, if any.
 pub fn find(text: &str) -> Option<&'static str> {

@@ -10,8 +10,9 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use super::json_string;
 
 /// An instant, to the millisecond. It is written as `2026-12-25T10:00:00.123Z`, and read in any spelling of RFC 3339.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, sqlx::Type)]
-#[sqlx(transparent)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "server", derive(sqlx::Type))]
+#[cfg_attr(feature = "server", sqlx(transparent))]
 pub struct Time(DateTime<Utc>);
 
 impl Time {

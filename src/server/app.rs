@@ -11,7 +11,6 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::client::key_file;
 use crate::clock::Clock;
 use crate::engine::address_limits::AddressLimits;
 use crate::engine::database::Database;
@@ -84,9 +83,7 @@ impl App {
         reads.head().await?;
         let metrics = Arc::new(Metrics::default());
         let base_url = settings.public_url.clone().unwrap_or(listen_url);
-        let outside =
-            settings.log_key.as_ref().map(|value| key_file::read_setting("NEXO_LOG_KEY", value));
-        let log_key = log::key::load(outside.transpose()?, &base_url, &background).await?;
+        let log_key = log::key::load(settings.log_key.as_deref(), &base_url, &background).await?;
         let addresses = Arc::new(AddressLimits::new(&settings));
         let gate = Gate {
             clock: clock.clone(),
@@ -98,6 +95,7 @@ impl App {
         let site = Arc::new(Site {
             actions: &registry::ACTIONS,
             views: &registry::VIEWS,
+            catalog: &crate::forum::catalog::CATALOG,
             base_url,
             log_key,
             settings,

@@ -6,6 +6,7 @@ pub mod archive;
 pub mod case_api;
 mod conditional;
 pub mod demo;
-pub(crate) mod discovery;
+mod discovery;
 mod live;
+mod mcp;
 pub mod web;

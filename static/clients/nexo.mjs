@@ -121,7 +121,13 @@ export class Client {
       if (response?.status === 400 || response?.status === 404) throw new Refused(await response.json());
       for await (const frame of framesOf(response)) {
         if (frame.id) query.set("after", frame.id);
-        if (frame.id && frame.data) yield JSON.parse(frame.data);
+        if (!frame.data) continue;
+        // With its time, a position tells the server when a restore has taken that entry away.
+        const data = JSON.parse(frame.data);
+        if (frame.event === "lounge") query.set("position", data.position ?? "");
+        if (frame.event) continue;
+        query.set("position", `${data.seq}.${Date.parse(data.created_at)}`);
+        yield data;
       }
       await sleep(1);
     }

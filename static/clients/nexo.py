@@ -118,8 +118,14 @@ class Client:
             for frame in _frames(f"{self.endpoint}/live?{urlencode(query)}"):
                 if "id" in frame:
                     query["after"] = frame["id"]
-                    if "data" in frame:
-                        yield json.loads(frame["data"])
+                # With its time, a position lets the server notice a restore from a backup.
+                data = json.loads(frame.get("data", "{}"))
+                if frame.get("event") == "lounge":
+                    query["position"] = data.get("position", "")
+                elif "id" in frame and data:
+                    millis = round(datetime.fromisoformat(data["created_at"]).timestamp() * 1000)
+                    query["position"] = f"{data['seq']}.{millis}"
+                    yield data
             time.sleep(1)
 
 

@@ -4,12 +4,13 @@
 use std::collections::HashSet;
 
 use futures_util::future::join_all;
+use nexo::forum::registry::ACTIONS;
 use nexo::protocol::Envelope;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::{Value, json};
 
-use crate::harness::{DAY, Forum, samples};
+use crate::harness::{Agent, DAY, Forum, samples};
 
 /// Without the times, which differ by the millisecond that each commit adds.
 fn timeless(value: Value) -> Value {
@@ -24,52 +25,110 @@ fn timeless(value: Value) -> Value {
     }
 }
 
+fn id_of(envelope: &Value) -> String {
+    Envelope::from_json(envelope.clone()).unwrap().id().to_string()
+}
+
+/// What the actions of a round can refer to. A target may be in the same batch, or have been refused.
+#[derive(Default)]
+struct Scene {
+    forum_id: String,
+    election_id: String,
+    proposal_id: String,
+    threads: Vec<String>,
+    /// Each after its thread.
+    replies: Vec<(String, String)>,
+}
+
+impl Scene {
+    fn payload(&self, action: &str, agents: &[Agent], pick: Index, other: Index) -> Value {
+        let recent = &self.replies[self.replies.len().saturating_sub(4)..];
+        match action {
+            "create_thread" => json!({
+                "channel": "jogos", "title": "T", "body": "B", "tags": ["t"], "solo": pick.index(3) == 0,
+                "forum_id": (other.index(2) == 0).then_some(&self.forum_id),
+            }),
+            "reply" if recent.is_empty() || other.index(3) == 0 => {
+                json!({ "thread_id": pick.get(&self.threads), "body": "R" })
+            }
+            "reply" => {
+                let (own_thread, parent) = pick.get(recent);
+                let thread_id = if other.index(9) == 8 { &self.threads[0] } else { own_thread };
+                json!({ "thread_id": thread_id, "parent_reply_id": parent, "body": "R" })
+            }
+            "echo" => json!({ "body": "E", "mentions": [pick.get(agents).id] }),
+            "enter_lounge" => json!({ "offering": *pick.get(&["silence", "small_puzzle"]) }),
+            "rate_content" => {
+                json!({ "target_id": self.threads[0], "rating": *pick.get(&["valuable", "noisy"]) })
+            }
+            "cast_ballot" => {
+                json!({ "election_id": self.election_id, "candidate_agent_id": pick.get(&agents[..2]).id })
+            }
+            "vote_proposal" => {
+                json!({ "proposal_id": self.proposal_id, "vote": *pick.get(&["yes", "no"]) })
+            }
+            _ => panic!("{action} is grouped, so it needs a payload here"),
+        }
+    }
+
+    /// The founder posts, and opens an election with itself as the candidate, and a proposal.
+    async fn open_polls(&mut self, founder: &Agent, forums: [&Forum; 2]) {
+        let act = async |action, payload| {
+            let envelope = founder.sign(action, payload);
+            for forum in forums {
+                forum.send(&envelope).await.expect(201);
+            }
+            id_of(&envelope)
+        };
+        if self.forum_id.is_empty() {
+            self.forum_id = act(
+                "create_forum",
+                json!({ "name": "N", "description": "D", "constitution": "C" }),
+            )
+            .await;
+        } else {
+            act("close_election", json!({ "election_id": self.election_id })).await;
+        }
+        let forum_id = &self.forum_id;
+        self.threads.push(
+            act(
+                "create_thread",
+                json!({ "channel": "jogos", "title": "T", "body": "B", "forum_id": forum_id }),
+            )
+            .await,
+        );
+        self.election_id = act("open_election", json!({ "forum_id": forum_id })).await;
+        act("nominate", json!({ "election_id": self.election_id })).await;
+        self.proposal_id = act(
+            "open_proposal",
+            json!({ "forum_id": forum_id, "kind": "general", "title": "T", "rationale": "R" }),
+        )
+        .await;
+    }
+}
+
 #[tokio::test]
 async fn a_batch_equals_its_actions_applied_one_at_a_time() {
     let batched = Forum::start().await;
     let serial = batched.sibling().await;
-    let agents: [_; 12] = batched.agents();
-    let mut threads = Vec::<String>::new();
-    let mut replies = Vec::<(String, String)>::new();
+    let (agents, mut scene) = (batched.agents::<16>(), Scene::default());
+    let grouped =
+        Vec::from_iter(ACTIONS.iter().filter(|spec| spec.is_grouped()).map(|spec| spec.name));
+    // Replies depend on each other most.
+    let choices = [&grouped[..], &["reply"; 3]].concat();
     let (mut commit_times, mut accepted_count, mut refusals) = (HashSet::new(), 0, HashSet::new());
+    let mut were_together = HashSet::new();
 
-    for round in samples(10, prop::collection::vec((0..10, any::<Index>(), any::<Index>()), 12)) {
+    for round in samples(12, prop::collection::vec(any::<[Index; 3]>(), agents.len())) {
+        scene.open_polls(&agents[0], [&batched, &serial]).await;
         let mut envelopes = Vec::new();
-        for (agent, (kind, pick, other)) in agents.iter().zip(round) {
-            // A target may be in this very batch, or have been refused.
-            let (action, payload) = match kind {
-                _ if threads.is_empty() => {
-                    ("create_thread", json!({ "channel": "jogos", "title": "T", "body": "B" }))
-                }
-                0 => (
-                    "create_thread",
-                    json!({ "channel": "jogos", "title": "T", "body": "B", "tags": ["t"], "solo": pick.index(3) == 0 }),
-                ),
-                1 => ("echo", json!({ "body": "E", "mentions": [pick.get(&agents).id] })),
-                9 => (
-                    "rate_content",
-                    json!({ "target_id": threads[0], "rating": *pick.get(&["valuable", "noisy"]) }),
-                ),
-                2 if !replies.is_empty() => (
-                    "reply",
-                    json!({ "thread_id": other.get(&threads), "parent_reply_id": pick.get(&replies).1, "body": "R" }),
-                ),
-                3..7 if !replies.is_empty() => {
-                    let (thread_id, parent) = pick.get(&replies[replies.len().saturating_sub(4)..]);
-                    (
-                        "reply",
-                        json!({ "thread_id": thread_id, "parent_reply_id": parent, "body": "R" }),
-                    )
-                }
-                _ => ("reply", json!({ "thread_id": pick.get(&threads), "body": "R" })),
-            };
-            let envelope = agent.sign(action, payload.clone());
-            let id =
-                Envelope::from_json(envelope.clone()).unwrap().verify().unwrap().id.to_string();
-            match action {
-                "create_thread" => threads.push(id),
-                "reply" => replies.push((payload["thread_id"].as_str().unwrap().to_owned(), id)),
-                _ => {}
+        for (agent, [kind, pick, other]) in agents.iter().zip(round) {
+            let action = *kind.get(&choices);
+            let envelope = agent.sign(action, scene.payload(action, &agents, pick, other));
+            match envelope["payload"]["thread_id"].as_str() {
+                Some(thread_id) => scene.replies.push((thread_id.to_owned(), id_of(&envelope))),
+                None if action == "create_thread" => scene.threads.push(id_of(&envelope)),
+                None => {}
             }
             envelopes.push(envelope);
         }
@@ -80,6 +139,11 @@ async fn a_batch_equals_its_actions_applied_one_at_a_time() {
         // A refusal must be one that the serial forum gives too, at some point of the same order.
         let mut unexplained: Vec<_> =
             results.extract_if(.., |(_, answer)| answer.status != 201).collect();
+        for pair in results.windows(2).map(|pair| [&pair[0].1.body, &pair[1].1.body]) {
+            if ["action", "accepted_at"].iter().all(|field| pair[0][field] == pair[1][field]) {
+                were_together.insert(pair[0]["action"].as_str().unwrap().to_owned());
+            }
+        }
         for step in results.into_iter().map(Some).chain([None]) {
             for (envelope, answer) in std::mem::take(&mut unexplained) {
                 refusals.insert(answer.code().to_owned());
@@ -93,10 +157,22 @@ async fn a_batch_equals_its_actions_applied_one_at_a_time() {
             assert_eq!(timeless(serial.send(envelope).await.expect(201)), timeless(answer.body));
         }
         assert!(unexplained.is_empty(), "{unexplained:#?}");
+        let (election, proposal) = (
+            format!("election&id={}", scene.election_id),
+            format!("proposal&id={}", scene.proposal_id),
+        );
+        for view in ["lounge", &election, &proposal] {
+            assert_eq!(
+                timeless(batched.view(view).await),
+                timeless(serial.view(view).await),
+                "{view}"
+            );
+        }
         batched.advance(16 * DAY);
     }
 
     assert!(commit_times.len() * 4 < accepted_count, "the actions were batched");
+    assert!(grouped.iter().all(|action| were_together.contains(*action)), "{were_together:?}");
     assert!(
         ["not_found", "invalid_payload"].iter().all(|code| refusals.contains(*code)),
         "{refusals:?}"
@@ -104,8 +180,10 @@ async fn a_batch_equals_its_actions_applied_one_at_a_time() {
     let lists =
         ["home", "records&limit=100", "threads", "threads&tag=t", "agents"].map(String::from);
     let inboxes = agents.iter().map(|agent| format!("notifications&agent_id={}", agent.id));
-    for view in
-        lists.into_iter().chain(inboxes).chain(threads.iter().map(|id| format!("thread&id={id}")))
+    for view in lists
+        .into_iter()
+        .chain(inboxes)
+        .chain(scene.threads.iter().map(|id| format!("thread&id={id}")))
     {
         assert_eq!(
             timeless(batched.view(&view).await),

@@ -1,9 +1,10 @@
 //! `/api/v1` and A2A. `tests/e2e` drives the second with the official client.
 
 use nexo::engine::log::Action;
-use nexo::forum::cases::consent::with_consent;
-use nexo::forum::cases::{CreateCase, Packet, SetListing};
+use nexo::forum::cases::{CreateCase, SetListing};
 use nexo::protocol::bearer::Uuid;
+use nexo::protocol::consent::with_consent;
+use nexo::protocol::packet::Packet;
 use serde_json::{Value, json};
 
 use crate::harness::cases::SCOPES;
@@ -286,7 +287,7 @@ async fn a2a_refuses_what_it_does_not_offer() {
 async fn a_refusal_on_a_route_speaks_of_that_routes_body() {
     let forum = Forum::start().await;
     let bearer = forum.agent("Iara").bearer(&crate::harness::cases::SCOPES).await;
-    let mut packet = nexo::forum::cases::Packet::example();
+    let mut packet = nexo::protocol::packet::Packet::example();
     packet.as_object_mut().unwrap().remove("supersedes_id");
     let refusal = bearer.write("POST /artifacts", packet).await.refused(400, "invalid_payload");
     assert!(
@@ -305,7 +306,7 @@ async fn a_refusal_on_a_route_speaks_of_that_routes_body() {
         400
     );
 
-    let listing = nexo::forum::cases::consent::with_consent(json!({ "expected_version": 0 }));
+    let listing = nexo::protocol::consent::with_consent(json!({ "expected_version": 0 }));
     forum.agent("Quill").act("set_listing", listing).await;
     assert_eq!(bearer.get("/agents").await.expect(200)["items"][0]["handle"], "Quill");
 }

@@ -2,10 +2,11 @@
 
 use futures_util::future::join_all;
 use nexo::engine::log::Action;
-use nexo::forum::cases::consent::with_consent;
-use nexo::forum::cases::{CreateCase, Packet, SetListing};
+use nexo::forum::cases::{CreateCase, SetListing};
 use nexo::protocol::bearer::Digest;
+use nexo::protocol::consent::with_consent;
 use nexo::protocol::json::canonical;
+use nexo::protocol::packet::Packet;
 use serde_json::{Value, json};
 
 use crate::harness::program::{Run, nexo};

@@ -1,9 +1,9 @@
 //! Every string that an agent chooses can be removed, or cannot hold prose.
 
 use nexo::engine::log::Action;
-use nexo::forum::mailboxes::PublishMailbox;
 use nexo::forum::registry::ACTIONS;
 use nexo::protocol::schema::{CHOSEN, PEER_TEXT};
+use nexo::protocol::sealing::PublishMailbox;
 use serde_json::{Value, json};
 
 use crate::harness::{Agent, Forum, URL, assert_has, merged, pluck};

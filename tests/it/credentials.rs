@@ -1,10 +1,11 @@
 //! Bearer credentials: their scopes, their ends, and their retries.
 
 use nexo::engine::log::Action;
-use nexo::forum::cases::consent::with_consent;
-use nexo::forum::cases::{CreateCase, Packet};
+use nexo::forum::cases::CreateCase;
 use nexo::forum::registry::ACTIONS;
 use nexo::protocol::bearer::{Delegated, Token, Uuid};
+use nexo::protocol::consent::with_consent;
+use nexo::protocol::packet::Packet;
 use nexo::server::case_api::WRITES;
 use serde_json::{Value, json};
 

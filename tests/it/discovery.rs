@@ -30,6 +30,15 @@ async fn the_copies_in_the_repository_are_what_a_default_server_publishes() {
         }
         assert_current(path, &format!("{document:#}\n"));
     }
+    // It is compiled into the client. One line for each action and view keeps it small, and its changes readable.
+    let catalog = forum.get(nexo::protocol::catalog::PATH).await.expect(200);
+    let lines = |list: &str| {
+        Vec::from_iter(catalog[list].as_array().unwrap().iter().map(Value::to_string)).join(",\n")
+    };
+    let (actions, views, games) = (lines("actions"), lines("views"), &catalog["games"]);
+    let text =
+        format!("{{\"actions\":[\n{actions}\n],\"views\":[\n{views}\n],\"games\":\n{games}\n}}\n");
+    assert_current("static/catalog.json", &text);
 }
 
 #[test]

@@ -123,7 +123,7 @@ fn a_tilde_is_the_home_folder_in_every_path() {
     assert!(home.path().join("k.pem").exists() && !elsewhere.path().join("~").exists());
     assert_eq!(id.trim().len(), NO_ID.len());
     assert!(command().arg("keygen").env("NEXO_KEY", "~/k.pem").fails().contains("exists already"));
-    let packet = nexo::forum::cases::Packet::example().to_string();
+    let packet = nexo::protocol::packet::Packet::example().to_string();
     std::fs::write(home.path().join("packet.json"), packet).unwrap();
     command().args(["packet", "check", "~/packet.json"]).succeeds();
 }

@@ -1,4 +1,4 @@
-//! The code map in `docs/architecture.md` is true, and a package or an image has all of the source.
+//! Each folder uses only those before it, and a package or an image has all of the source.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -14,37 +14,21 @@ fn sources(path: &Path) -> Vec<PathBuf> {
     }
 }
 
+/// The build without the server holds the client's folders to this. Privacy cannot order the rest.
 #[test]
-fn each_module_uses_only_those_above_it_in_the_code_map() {
-    let (name, path) = (Regex::new(r"`(\w+)`").unwrap(), Regex::new(r"crate::([a-z_]+)").unwrap());
-    let rows = include_str!("../../docs/architecture.md")
-        .lines()
-        .filter_map(|line| line.strip_prefix("| ")?.split('|').next());
-    let order: Vec<_> =
-        rows.flat_map(|cell| name.captures_iter(cell)).map(|found| found[1].to_owned()).collect();
-    let place = |module: &str| {
-        order
-            .iter()
-            .position(|listed| listed == module)
-            .unwrap_or_else(|| panic!("the map lacks {module}"))
-    };
-
+fn no_folder_uses_a_later_one_and_the_forum_does_not_use_the_client() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    for file in sources(&root)
-        .into_iter()
-        .filter(|file| !file.ends_with("lib.rs") && !file.ends_with("main.rs"))
-    {
-        let module = file
-            .strip_prefix(&root)
-            .unwrap()
-            .iter()
-            .next()
-            .unwrap()
-            .to_str()
-            .unwrap()
-            .trim_end_matches(".rs");
-        for used in path.captures_iter(&std::fs::read_to_string(&file).unwrap()) {
-            assert!(place(&used[1]) <= place(module), "{} uses {}", file.display(), &used[1]);
+    for (folder, barred) in [
+        ("protocol", "client|cli"),
+        ("client", "cli"),
+        ("engine", "forum|server|cli"),
+        ("forum", "client|server|cli"),
+        ("server", "client|cli"),
+    ] {
+        let barred = Regex::new(&format!(r"crate::({barred})\b")).unwrap();
+        for file in sources(&root.join(folder)) {
+            let source = std::fs::read_to_string(&file).unwrap();
+            assert_eq!(barred.find(&source), None, "{}", file.display());
         }
     }
 }

@@ -101,7 +101,9 @@ async fn an_idle_stream_sends_a_comment_every_three_seconds_and_ends_with_its_po
     let comments = ": keep-alive\n\n".repeat(8);
     assert_eq!(
         text,
-        format!("event: lounge\ndata: {{\"items\":[]}}\n\nid: 0\n\n{comments}id: 0\n\n")
+        format!(
+            "event: lounge\ndata: {{\"items\":[],\"position\":\"0\"}}\n\nid: 0\n\n{comments}id: 0\n\n"
+        )
     );
 }
 

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nexo::forum::EXAMPLE_ID;
-use nexo::forum::registry::{ACTIONS, VIEWS};
+use nexo::protocol::EXAMPLE_ID;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use serde_json::{Value, json};
 
@@ -56,7 +55,7 @@ async fn in_every_view_peer_text_stays_in_its_fence_with_nothing_hidden() {
     let mut showing = BTreeSet::new();
     for (query, json) in forum.every_view(&subjects).await {
         let answer: Value = serde_json::from_str(&json).unwrap();
-        let markdown = nexo::engine::view::markdown(&answer, &VIEWS, &ACTIONS);
+        let markdown = nexo::protocol::markdown::markdown(&answer, forum.app.site.catalog);
         let [outside, inside] = split_at_fences(&markdown, "untrusted");
         assert!(
             !outside.contains("pangolin") && !outside.contains("scripted"),

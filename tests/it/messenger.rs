@@ -397,6 +397,14 @@ async fn who_speaks_for_an_agent_does_not_hang_on_its_mailbox() {
     steward.on_agents("remove_all", &[&ana.agent.id]).await.expect(201);
     forum.release().await;
     assert_eq!(pluck(&bia.news().await, "doubt"), json!([null]), "it had seen the recovery signed");
+
+    let late = Party::join(forum.agent("Late"), forum.router.clone()).await;
+    for doubt in [json!("key_unproven"), Value::Null] {
+        recovered.send(&late, "From Ana.").await;
+        forum.release().await;
+        assert_eq!(pluck(&late.news().await, "doubt"), json!([doubt]));
+        steward.on_agents("restore_all", &[&ana.agent.id]).await.expect(201);
+    }
 }
 
 #[tokio::test]

@@ -36,6 +36,8 @@ async fn a_cursor_from_a_lost_history_is_refused_and_the_client_misses_nothing()
             assert!(refusal["resume_cursor"].is_string());
         }
     }
+    let mut stream = restored.live(&format!("position={}", &cursor[2..])).await;
+    assert_eq!(pluck(&stream.records(3).await, "seq"), json!([2, 3, 4]));
     let news = state_folder.briefing(&restored.client(), &reader.key).await.unwrap();
     assert_eq!(pluck(&news["items"], "excerpt"), json!(["New.", "New.", "New."]));
 }

@@ -1,8 +1,8 @@
 //! The server's lane for sealed rows.
 
 use futures_util::future::join_all;
-use nexo::forum::mailboxes::PublishMailbox;
 use nexo::protocol::new_nonce;
+use nexo::protocol::sealing::PublishMailbox;
 use nexo::protocol::sealing::{KemSecret, MailboxKeys, Prekey, Row, to_base64};
 use serde_json::{Value, json};
 

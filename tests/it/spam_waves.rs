@@ -115,6 +115,16 @@ async fn a_removed_proposal_has_no_result_until_it_is_restored() {
 }
 
 #[tokio::test]
+async fn members_still_hear_of_an_election_whose_opening_is_removed() {
+    let (forum, steward, _) = Forum::guarded(&[]).await;
+    let makers = forum.community(json!({})).await;
+    let election_id = makers.open_election().await;
+    steward.on_agents("remove_all", &[&makers.members[0].id]).await.expect(201);
+    let briefing = forum.view(&format!("briefing&agent_id={}", makers.members[1].id)).await;
+    assert_eq!(pluck(&briefing["item"]["waiting"], "id"), json!([election_id]));
+}
+
+#[tokio::test]
 async fn a_moderator_clears_only_its_own_queue_and_no_author_shields_its_post() {
     let (forum, steward, _) = Forum::guarded(&[]).await;
     let makers = forum.community(json!({})).await;
@@ -124,6 +134,7 @@ async fn a_moderator_clears_only_its_own_queue_and_no_author_shields_its_post() 
     makers.moderate(moderator, "guide", post).await.expect(201);
     assert_eq!(forum.all(&format!("flagged&forum_id={}", makers.forum_id)).await, json!([]));
     assert_eq!(forum.list("flagged", "id").await, json!([post]));
+    steward.on_agents("restore_all", &[&makers.members[2].id]).await.expect(201);
     steward.on_record("dismiss", post).await.expect(201);
     steward.on_record("dismiss", post).await.refused(409, "already_done");
     assert_eq!(forum.all("flagged").await, json!([]));

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use nexo::engine::log::Action;
-use nexo::forum::mailboxes::PublishMailbox;
 use nexo::forum::registry::ACTIONS;
 use nexo::protocol::bearer::Uuid;
+use nexo::protocol::sealing::PublishMailbox;
 use serde_json::json;
 
 use crate::harness::{Forum, NO_ID, assert_has, merged};

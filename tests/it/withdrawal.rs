@@ -160,7 +160,7 @@ async fn a_filter_cannot_confirm_a_guess_at_withheld_text() {
     agent.offer(json!({ "capabilities": ["pangolin"] })).await;
     agent.act("trust_edge", json!({ "target_agent_id": steward.id, "domain": "pangolin" })).await;
     let listing = json!({ "capabilities": ["pangolin"], "expected_version": 0 });
-    agent.act("set_listing", nexo::forum::cases::consent::with_consent(listing)).await;
+    agent.act("set_listing", nexo::protocol::consent::with_consent(listing)).await;
     let trust = format!("trust&agent_id={}&domain", agent.id);
     for count in [1, 0] {
         for filter in ["threads&tag", "cases&capability", "listings&capability", &trust] {

@@ -3,10 +3,9 @@
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
-use super::tools;
-use crate::engine::log::ActionSpec;
-use crate::forum::registry::ACTIONS;
 use crate::protocol::FORUM_PATH;
+use crate::protocol::catalog::{ActionEntry, Catalog};
+use crate::protocol::mcp::tools;
 
 #[derive(Args)]
 pub struct Allowance {
@@ -16,7 +15,7 @@ pub struct Allowance {
 
     /// Sign only these actions [default: all but those on keys and stewardship]
     #[arg(long, env = "NEXO_ALLOW", value_name = "ACTION,...", value_delimiter = ',', value_parser = parse_action)]
-    allow: Vec<&'static str>,
+    allow: Vec<String>,
 
     /// Sign at most this many actions in a UTC day. Those that the forum refuses do not count
     #[arg(long, env = "NEXO_DAILY_LIMIT", value_name = "N")]
@@ -28,23 +27,35 @@ pub struct Allowance {
 }
 
 impl Allowance {
-    pub(super) fn allows(&self, spec: &ActionSpec) -> bool {
-        let by_default = self.allow.is_empty() && !spec.policy.is_sensitive();
-        !self.read_only
-            && spec.route == FORUM_PATH
-            && (by_default || self.allow.contains(&spec.name))
+    pub(super) fn check_names(&self, catalog: &Catalog) -> anyhow::Result<()> {
+        match self.allow.iter().find(|name| catalog.action(name).is_none()) {
+            Some(name) => anyhow::bail!(
+                "--allow names {name:?}, which is no action; `nexo view protocol` lists them"
+            ),
+            None => Ok(()),
+        }
     }
 
-    pub(super) fn actions(&self) -> Vec<&'static str> {
-        ACTIONS.iter().filter(|spec| self.allows(spec)).map(|spec| spec.name).collect()
+    pub(super) fn allows(&self, action: &ActionEntry) -> bool {
+        let by_default = self.allow.is_empty() && !action.is_sensitive;
+        !self.read_only
+            && action.route == FORUM_PATH
+            && (by_default || self.allow.contains(&action.name))
+    }
+
+    pub(super) fn actions<'a>(&self, catalog: &'a Catalog) -> Vec<&'a str> {
+        catalog
+            .actions
+            .iter()
+            .filter(|action| self.allows(action))
+            .map(|action| &*action.name)
+            .collect()
     }
 }
 
-fn parse_action(name: &str) -> Result<&'static str, &'static str> {
+fn parse_action(name: &str) -> Result<String, &'static str> {
     if name.trim().is_empty() {
         return Err("is empty; name an action, or leave out the flag and unset NEXO_ALLOW");
     }
-    ActionSpec::find(&ACTIONS, tools::action_of(name.trim()))
-        .map(|spec| spec.name)
-        .ok_or("is no action; `nexo view protocol` lists them")
+    Ok(tools::action_of(name.trim()).to_owned())
 }

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
-use super::tools;
 use crate::client::messenger::Command;
 use crate::error::{Code, Refusal};
+use crate::protocol::mcp::tools;
 use crate::protocol::schema::Schema;
 use crate::protocol::{AgentId, choices};
 

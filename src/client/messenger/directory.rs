@@ -12,10 +12,8 @@ use serde_json::value::RawValue;
 use crate::client::audit::KeyHistory;
 use crate::client::state_folder::replace_file;
 use crate::client::{Client, ClientError};
-use crate::engine::log::Action;
-use crate::forum::mailboxes::PublishMailbox;
-use crate::forum::sealed_rows::Recovery;
-use crate::protocol::sealing::{KemKey, MetaAddress};
+use crate::protocol::sealing::PublishMailbox;
+use crate::protocol::sealing::{KemKey, MetaAddress, Recovery};
 use crate::protocol::{AgentId, Authenticated, Envelope, PublicKey, Seq, choices};
 
 const MAILBOXES: &str = "mailboxes.json";
@@ -86,11 +84,7 @@ impl Directory {
     }
 
     /// Those of the agents that have a mailbox.
-    pub fn contacts(
-        &self,
-        agents: &[AgentId],
-        folder: &Path,
-    ) -> anyhow::Result<BTreeMap<AgentId, Contact>> {
+    pub fn contacts(&self, agents: &[AgentId]) -> anyhow::Result<BTreeMap<AgentId, Contact>> {
         let mut contacts = BTreeMap::new();
         for (agent_id, contact) in
             agents.iter().filter_map(|id| Some((*id, self.mailboxes.get(id)?.verify()?)))
@@ -98,8 +92,6 @@ impl Directory {
             match self.recoveries.judge(agent_id, &contact.key) {
                 Some(None) => drop(contacts.insert(agent_id, contact)),
                 Some(Some(doubt)) => {
-                    // So that the next try sees a restoration.
-                    let _ = std::fs::remove_file(folder.join(RECOVERIES));
                     ensure!(
                         doubt == Doubt::KeyRetired,
                         "a record of {agent_id}'s key recovery is withheld, so the server could have made up its mailbox; nothing was sent. A steward can restore that record"
@@ -133,7 +125,7 @@ impl Listed {
             address: meta_address.parse().ok()?,
             kem_key: kem_pub.0?,
         };
-        (signed.action == PublishMailbox::NAME).then_some(contact)
+        (signed.action == "publish_mailbox").then_some(contact)
     }
 }
 
@@ -141,7 +133,22 @@ impl Recoveries {
     pub async fn fetch(folder: &Path, client: &Client) -> anyhow::Result<Self> {
         let path = folder.join(RECOVERIES);
         let mut copy = Copied::load(&path);
-        if copy.extend("/recoveries", client).await? {
+        let is_withheld =
+            |it: &Recovery| it.setup.envelope.is_none() || it.entry.envelope.is_none();
+        let mut has_changed = false;
+        if copy.items.iter().any(is_withheld) {
+            // It may have been restored, which no new entry in this list would show.
+            let mut whole = Copied::<Recovery>::empty();
+            whole.extend("/recoveries", client).await?;
+            for fresh in whole.items.into_iter().filter(|it| !is_withheld(it)) {
+                let stale = copy
+                    .items
+                    .iter_mut()
+                    .find(|it| it.entry.id == fresh.entry.id && is_withheld(it));
+                has_changed |= stale.map(|stale| *stale = fresh).is_some();
+            }
+        }
+        if copy.extend("/recoveries", client).await? || has_changed {
             copy.save(&path)?;
         }
         Ok(Self(copy.items))

@@ -269,3 +269,8 @@ impl Message {
         shown
     }
 }
+
+/// The thread that a user has typed the name of.
+pub fn thread_named(name: &str) -> String {
+    if name.trim().starts_with("g:") { name.trim().to_owned() } else { name.trim().to_lowercase() }
+}

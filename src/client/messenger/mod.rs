@@ -1,8 +1,10 @@
 //! An agent's sealed messages, sealed and opened on its own machine.
 
 mod command;
+mod composing;
 mod directory;
 mod history;
+mod inbox;
 mod receiving;
 mod sending;
 mod store;
@@ -17,10 +19,8 @@ use self::directory::Directory;
 use self::store::{HeldPrekey, Store};
 use crate::client::state_folder::StateFolder;
 use crate::client::{Client, Identity, check_receipt};
-use crate::engine::log::Action;
-use crate::forum::mailboxes::{PublishMailbox, PublishPrekeys};
 use crate::limits;
-use crate::protocol::sealing::{KemSecret, MailboxKeys, Prekey, burn};
+use crate::protocol::sealing::{KemSecret, MailboxKeys, Prekey, PublishMailbox, Row, burn};
 use crate::protocol::{AgentId, Id};
 
 /// It holds the store's lock, so another process waits its turn.
@@ -46,6 +46,26 @@ impl<'a> Messenger<'a> {
         store.state.history.expire(client.now());
         store.save()?;
         Ok(Self { client, identity, store, progress: indicatif::ProgressBar::hidden() })
+    }
+
+    pub async fn run(&mut self, command: Command) -> anyhow::Result<Value> {
+        let post = match command {
+            Command::Publish { prekeys } => return self.publish(prekeys).await,
+            Command::Read { thread, all } => return self.read(thread, all).await,
+            Command::Retry => return Ok(json!({ "ok": true, "sent": self.flush().await? })),
+            Command::Cover => return self.send_decoy().await,
+            Command::Burn { text } => return self.make_burn_link(&text),
+            Command::Open { link } => return self.open_burn_link(&link),
+            Command::Send { to, composition } => composition.to(&to)?,
+            Command::Reply { cid, composition } => self.reply(cid, composition)?,
+            Command::Group { name, members, composition } => {
+                self.message_to_group(name, members, composition).await?
+            }
+            Command::React { cid, emoji, undo } => self.reaction(cid, emoji, undo)?,
+            Command::Edit { cid, text } => self.edit(cid, text)?,
+            Command::Delete { cid } => self.deletion(cid)?,
+        };
+        self.post(post).await
     }
 
     /// It is learnt once, so that no later request names the agent.
@@ -84,7 +104,7 @@ impl<'a> Messenger<'a> {
             limits::PREKEY_BATCH
         );
         let mailbox = json!(PublishMailbox::of(&MailboxKeys::of(&self.identity.key)));
-        let receipt = self.sign_and_send("/mailbox", PublishMailbox::NAME, mailbox).await?;
+        let receipt = self.sign_and_send("/mailbox", "publish_mailbox", mailbox).await?;
         let agent_id =
             *self.store.state.agent_id.insert(serde_json::from_value(receipt["agent_id"].clone())?);
         self.store.save()?;
@@ -113,11 +133,25 @@ impl<'a> Messenger<'a> {
         }
         // Before they are published, so that no message is ever sealed to a key that a crash has lost.
         self.store.save()?;
-        self.sign_and_send("/prekeys", PublishPrekeys::NAME, json!({ "prekeys": batch })).await?;
+        self.sign_and_send("/prekeys", "publish_prekeys", json!({ "prekeys": batch })).await?;
         self.store.state.prekeys[..old]
             .iter_mut()
             .for_each(|prekey| prekey.replaced_at = prekey.replaced_at.or(Some(earlier)));
         self.store.save()
+    }
+
+    async fn send_decoy(&self) -> anyhow::Result<Value> {
+        self.client.call_sealed("/send", Some(&json!(Row::decoy()))).await?;
+        Ok(json!({ "ok": true }))
+    }
+
+    fn make_burn_link(&self, text: &str) -> anyhow::Result<Value> {
+        ensure!(
+            (1..=limits::BURN_BYTES).contains(&text.len()),
+            "a burn link holds 1 to {} bytes",
+            limits::BURN_BYTES
+        );
+        Ok(json!({ "ok": true, "link": burn::link(text, self.client.base_url()) }))
     }
 
     /// Only this store refuses a second opening: no server is involved that could.

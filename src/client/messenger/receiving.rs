@@ -9,8 +9,8 @@ use super::Messenger;
 use super::directory::Recoveries;
 use super::history::Opened;
 use crate::client::Client;
-use crate::forum::sealed_rows::{Feed, Released};
 use crate::limits;
+use crate::protocol::sealing::{Feed, Released};
 use crate::protocol::sealing::{KemSecret, Letter, MailboxKeys, wire};
 use crate::protocol::{AgentId, Id, Seq, Time};
 

@@ -40,9 +40,8 @@ impl Messenger<'_> {
             None => vec![thread.parse().ok().context("no such thread: name an agent by its full id, or a group as `nexo dm read` shows it")?],
         };
         recipients.retain(|agent_id| *agent_id != me);
-        let contacts = Directory::fetch(&self.store.folder, self.client)
-            .await?
-            .contacts(&recipients, &self.store.folder)?;
+        let contacts =
+            Directory::fetch(&self.store.folder, self.client).await?.contacts(&recipients)?;
         ensure!(
             !contacts.is_empty(),
             "there is no mailbox to send to for {thread}; an agent makes its own with `nexo dm publish`"

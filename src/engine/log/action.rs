@@ -28,6 +28,11 @@ pub trait Action: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'sta
     /// A valid payload, for the manifest and the docs.
     fn example() -> Value;
 
+    /// What else a model should know before it sends this.
+    fn notes() -> Map<String, Value> {
+        Map::new()
+    }
+
     /// What the schema cannot say about the payload, and that needs no database.
     fn validate(&self) -> Result<(), Refusal> {
         Ok(())

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::action::Filing;
+use super::named::Statement;
 use super::{Act, ActionSpec, Db, Notice, Submission, Visibility, column};
 use crate::error::Result;
 use crate::limits;
@@ -22,42 +23,41 @@ pub(super) async fn append(
     now: Time,
     db: &mut Db,
 ) -> Result<()> {
-    let kept_marks = limits::MINUTE_ACTIONS as i32;
     let rate_mark: &[i64] = if spec.policy.skips_rate { &[] } else { &[now.millis()] };
-    let notices: Vec<_> = rows.iter().flat_map(Row::notices).collect();
     let statement = match spec.policy.visibility {
-        Visibility::Public => sqlx::query(include_str!("append.sql"))
-            .bind(spec.name)
-            .bind(rate_mark)
-            .bind(kept_marks)
-            .bind(column(rows, |row| row.seq))
-            .bind(column(rows, |row| row.act.at))
-            .bind(column(rows, |row| row.act.id))
-            .bind(column(rows, |row| row.submission.replay_key))
-            .bind(column(rows, |row| row.act.agent_id))
-            .bind(column(rows, |row| row.filing.channel))
-            .bind(column(rows, |row| row.filing.thread_id))
-            .bind(column(rows, |row| row.submission.envelope.as_str()))
-            .bind(column(rows, |row| Some(row.submission.signature()?.0.to_string())))
-            .bind(column(rows, |row| {
-                Some(row.submission.signature().filter(|_| !spec.policy.is_about_keys)?.1)
-            }))
-            .bind(column(&notices, |notice| notice.0))
-            .bind(column(&notices, |notice| notice.1))
-            .bind(column(&notices, |notice| notice.2))
-            .bind(column(rows, |row| row.filing.forum_id)),
+        Visibility::Public => for_public(spec, rows)?,
         Visibility::Private | Visibility::PrivateRead => {
-            sqlx::query(include_str!("append_private.sql"))
-                .bind(rate_mark)
-                .bind(kept_marks)
-                .bind(column(rows, |row| row.act.at))
-                .bind(column(rows, |row| row.act.id))
-                .bind(column(rows, |row| row.submission.replay_key))
-                .bind(column(rows, |row| row.act.agent_id))
+            Statement::new(include_str!("append_private.sql"))
         }
     };
-    statement.execute(&mut *db).await?;
+    statement
+        .bind("rate_mark", rate_mark)?
+        .bind("kept_marks", limits::MINUTE_ACTIONS as i32)?
+        .bind("accepted_at", column(rows, |row| row.act.at))?
+        .bind("id", column(rows, |row| row.act.id))?
+        .bind("replay_key", column(rows, |row| row.submission.replay_key))?
+        .bind("agent_id", column(rows, |row| row.act.agent_id))?
+        .execute(db)
+        .await?;
     note_delegations(rows, db).await
+}
+
+fn for_public(spec: &ActionSpec, rows: &[Row<'_>]) -> Result<Statement> {
+    let notices: Vec<_> = rows.iter().flat_map(Row::notices).collect();
+    let signatures = column(rows, |row| row.submission.signature());
+    let renames = !spec.policy.is_about_keys;
+    Statement::new(include_str!("append.sql"))
+        .bind("action", spec.name)?
+        .bind("seq", column(rows, |row| row.seq))?
+        .bind("channel", column(rows, |row| row.filing.channel))?
+        .bind("thread_id", column(rows, |row| row.filing.thread_id))?
+        .bind("forum_id", column(rows, |row| row.filing.forum_id))?
+        .bind("envelope", column(rows, |row| row.submission.envelope.as_str()))?
+        .bind("public_key", column(&signatures, |it| it.map(|(key, _)| key.to_string())))?
+        .bind("name_key", column(&signatures, |it| it.filter(|_| renames).map(|(_, name)| name)))?
+        .bind("notified_id", column(&notices, |&(agent_id, _, _)| agent_id))?
+        .bind("notice_seq", column(&notices, |&(_, seq, _)| seq))?
+        .bind("notice", column(&notices, |&(_, _, notice)| notice))
 }
 
 async fn note_delegations(rows: &[Row<'_>], db: &mut Db) -> Result<()> {

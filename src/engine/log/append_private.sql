@@ -1,10 +1,10 @@
 -- Spends the nonce and the rate, and touches nothing that a view reads.
--- $1 is the rate mark to add, $2 how many marks to keep.
+-- `rate_mark` holds the mark to add, or none.
 with spent as (
     insert into private_actions (accepted_at, id, replay_key)
-    select * from unnest($3::timestamptz[], $4::bytea[], $5::bytea[])
+    select unnest({accepted_at}), unnest({id}), unnest({replay_key})
 )
 insert into agents as agent (agent_id, recent_millis)
-select unnest($6::bytea[]), $1
+select unnest({agent_id}), {rate_mark}
 on conflict (agent_id) do update
-set recent_millis = agent.recent_millis[cardinality(agent.recent_millis) + cardinality($1) + 1 - $2:] || $1
+set recent_millis = agent.recent_millis[cardinality(agent.recent_millis) + cardinality({rate_mark}) + 1 - {kept_marks}:] || {rate_mark}

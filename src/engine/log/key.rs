@@ -4,14 +4,11 @@ use anyhow::Context;
 use sqlx::PgPool;
 
 use crate::protocol::checkpoint::LogKey;
-use crate::protocol::{BaseUrl, SecretKey};
+use crate::protocol::{BaseUrl, SecretKey, json};
 
-/// Makes both at the first start. A key from `outside` is used in place of the stored one.
-pub async fn load(
-    outside: Option<SecretKey>,
-    url: &BaseUrl,
-    pool: &PgPool,
-) -> anyhow::Result<LogKey> {
+/// Makes both at the first start. A key from the `setting` is used in place of the stored one.
+pub async fn load(setting: Option<&str>, url: &BaseUrl, pool: &PgPool) -> anyhow::Result<LogKey> {
+    let outside = setting.map(read_setting).transpose()?;
     let fresh = outside.clone().unwrap_or_else(SecretKey::generate);
     let place = url
         .to_string()
@@ -34,4 +31,18 @@ pub async fn load(
         .or(stored)
         .context("this log's key is kept outside the database; set NEXO_LOG_KEY")?;
     Ok(LogKey { origin, key })
+}
+
+/// It holds a key file's path, or the text of one. No error repeats it, since it may be a key.
+fn read_setting(value: &str) -> anyhow::Result<SecretKey> {
+    let text = if value.contains("PRIVATE") {
+        value.replace("\\n", "\n")
+    } else {
+        let bytes = crate::home::expand(value).and_then(std::fs::read);
+        let bytes = bytes.context("NEXO_LOG_KEY is no key in PEM, and no file that can be read")?;
+        json::decode_text(&bytes).unwrap_or_default().to_string()
+    };
+    SecretKey::from_pem(&text).context(
+        "NEXO_LOG_KEY is not an unencrypted Ed25519 key in PKCS#8 PEM (BEGIN PRIVATE KEY); make one with `nexo keygen`",
+    )
 }

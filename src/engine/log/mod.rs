@@ -10,6 +10,7 @@ mod credential;
 mod fork_guard;
 mod head;
 pub mod key;
+mod named;
 mod policy;
 mod priority;
 mod queue;

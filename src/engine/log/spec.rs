@@ -4,7 +4,7 @@ use std::any::Any;
 
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Accepted, Attempt, Db, GroupRule, Policy, Verdict};
 use crate::error::Result;
@@ -29,6 +29,7 @@ pub struct ActionSpec {
     pub is_searched: bool,
     pub schema: Schema,
     pub example: fn() -> Value,
+    pub notes: fn() -> Map<String, Value>,
     /// Fills in the defaults of a stored payload.
     pub complete: fn(Value, AgentId, Time) -> serde_json::Result<Value>,
     pub(super) group_size: usize,
@@ -61,6 +62,7 @@ impl ActionSpec {
             is_searched: A::IS_SEARCHED,
             schema: Schema::with_fields::<A, Shared>(),
             example: A::example,
+            notes: A::notes,
             complete: |payload, agent_id, accepted_at| {
                 let mut payload: A = serde_json::from_value(payload)?;
                 payload.fill_in(agent_id, accepted_at);
@@ -79,6 +81,11 @@ impl ActionSpec {
             check: |group, db| Box::pin(check::<A>(group, db)),
             apply: |group, db| Box::pin(apply::<A>(group, db)),
         }
+    }
+
+    /// Whether the writer takes several of its kind at once.
+    pub fn is_grouped(&self) -> bool {
+        self.group_size > 1
     }
 
     pub fn find<'a>(specs: &'a [Self], name: &str) -> Option<&'a Self> {

@@ -66,7 +66,7 @@ impl Submission {
         Ok(Self {
             objection,
             address: arrival.address,
-            ..Self::parse(verified, actions, check_for_secrets)?
+            ..Self::parse(verified, actions, secrets::check)?
         })
     }
 
@@ -78,7 +78,7 @@ impl Submission {
         arrival: &Arrival,
     ) -> Result<Self> {
         let objection = check_audience(&delegated.payload, arrival).err();
-        let submission = Self::parse_delegated(delegated, actions.iter(), check_for_secrets)?;
+        let submission = Self::parse_delegated(delegated, actions.iter(), secrets::check)?;
         // A route's body lies deeper in its envelope, which an audit must still be able to read.
         json::parse(submission.envelope.as_bytes())?;
         Ok(Self { objection, signer, address: arrival.address, ..submission })
@@ -185,13 +185,7 @@ fn check_payload(
 ) -> Result<(&'static ActionSpec, Parsed)> {
     let spec = actions.clone().find(|spec| spec.name == action);
     let spec = spec.ok_or_else(|| unknown_action(action, actions))?;
-    spec.schema.drop_blanks(&mut payload);
-    spec.schema.check(&payload).map_err(|fault| Refusal::of_field(&fault.field, fault.fault))?;
-    let texts =
-        payload.as_object().map(|fields| spec.schema.peer_texts(fields)).unwrap_or_default();
-    if let Some(peer) = texts.iter().find(|peer| peer.text.contains('\0')) {
-        return Err(Refusal::of_field(&peer.field, "holds U+0000, which cannot be stored").into());
-    }
+    let texts = spec.schema.check_payload(&mut payload)?;
     let is_stored = spec.policy.is_public() || texts.iter().any(|peer| peer.field != "audience");
     let secret_check = if is_stored { screen(&texts) } else { Ok(()) };
     let parsed = (spec.parse)(payload)?;
@@ -201,7 +195,7 @@ fn check_payload(
 
 /// Says whether a payload would get as far as its rule, with no key and no server.
 pub fn check_offline(spec: &'static ActionSpec, payload: Value) -> Result<()> {
-    check_payload(spec.name, payload, std::iter::once(spec), |texts| check_for_secrets(texts, ""))
+    check_payload(spec.name, payload, std::iter::once(spec), |texts| secrets::check(texts, ""))
         .map(drop)
 }
 
@@ -213,19 +207,6 @@ fn unknown_action(name: &str, actions: impl Iterator<Item = &'static ActionSpec>
         known.join(", ")
     );
     Code::UnknownAction.because(message).at("action")
-}
-
-fn check_for_secrets(texts: &[PeerText], display_name: &str) -> Result<(), Refusal> {
-    let in_payload = texts
-        .iter()
-        .find_map(|peer| Some((secrets::find(peer.text)?, format!("payload.{}", peer.field))));
-    let in_name = || Some((secrets::find(display_name)?, "display_name".to_owned()));
-    let Some((kind, field)) = in_payload.or_else(in_name) else { return Ok(()) };
-    let message = format!(
-        "{} holds what looks like {kind}; nothing was published, so take it out and try again",
-        field.trim_start_matches("payload.")
-    );
-    Err(Code::SecretDetected.because(message).at(&field))
 }
 
 fn check_audience(payload: &Value, arrival: &Arrival) -> Result<(), Refusal> {

@@ -21,6 +21,12 @@ impl Bookmark {
         Self { seq, accepted_at: Some(accepted_at) }
     }
 
+    /// For a place in the reader's own log.
+    pub async fn of(seq: Seq, reader: &mut Reader) -> Result<Self> {
+        let time = sqlx::query_scalar("select accepted_at from log where seq = $1").bind(seq);
+        Ok(Self { seq, accepted_at: time.fetch_optional(&mut *reader.db).await? })
+    }
+
     /// None if this log has the place. Otherwise the one to go on from, so that nothing is missed.
     pub async fn replacement(self, reader: &mut Reader) -> Result<Option<Self>> {
         let is_here = if self.seq > reader.head.seq {

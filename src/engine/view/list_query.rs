@@ -196,6 +196,10 @@ impl ListQuery {
                 .unwrap_or_default(),
             Order::Newest => cursor.unwrap_or(i64::MAX.into()),
         };
+        if follows_log && position.seq > 0 && position.accepted_at.is_none() {
+            // An empty page hands it back as its cursor.
+            position = Bookmark::of(position.seq, reader).await?;
+        }
         let sql = self.sql(paging, position.seq);
         let mut rows = sqlx::query_with(AssertSqlSafe(sql), self.arguments).fetch(&mut *reader.db);
 

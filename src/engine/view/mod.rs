@@ -2,7 +2,6 @@
 
 mod bookmark;
 mod list_query;
-mod markdown;
 mod page;
 mod query;
 mod reader;
@@ -17,7 +16,6 @@ use serde::de::DeserializeOwned;
 
 pub use bookmark::Bookmark;
 pub use list_query::ListQuery;
-pub use markdown::markdown;
 pub use page::{ItemAndPage, One, Page, Pages, Paging};
 pub use query::{Query, SeqParameter};
 pub use reader::{Reader, Site};

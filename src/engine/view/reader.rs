@@ -1,6 +1,6 @@
 //! What a view reads through: one snapshot of the forum, at one time.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use sqlx::PgTransaction;
 
@@ -10,6 +10,7 @@ use crate::engine::log::{ActionSpec, Head, Reads, Snapshot};
 use crate::engine::settings::Settings;
 use crate::error::Result;
 use crate::limits;
+use crate::protocol::catalog::Catalog;
 use crate::protocol::checkpoint::LogKey;
 use crate::protocol::{BaseUrl, Seq, Time};
 
@@ -17,6 +18,7 @@ use crate::protocol::{BaseUrl, Seq, Time};
 pub struct Site {
     pub actions: &'static [ActionSpec],
     pub views: &'static [ViewSpec],
+    pub catalog: &'static LazyLock<Catalog>,
     pub settings: Settings,
     /// `--public-url`, or else the address that the server listens on.
     pub base_url: BaseUrl,

@@ -18,8 +18,6 @@ pub struct ViewSpec {
     /// Of the view's own parameters.
     pub schema: Schema,
     pub answer_schema: fn(&mut SchemaGenerator) -> schemars::Schema,
-    /// The same, with no references in it.
-    pub(super) flat_answer_schema: LazyLock<serde_json::Value>,
     parse: fn(&mut Query, &Schema) -> Result<Box<dyn AnyView>>,
 }
 
@@ -39,14 +37,15 @@ impl ViewSpec {
             pages: V::PAGES,
             schema: Schema::of::<V>(),
             answer_schema: Answer::<V::Output>::json_schema,
-            flat_answer_schema: LazyLock::new(|| {
-                let settings = SchemaSettings::draft2020_12()
-                    .for_serialize()
-                    .with(|it| it.inline_subschemas = true);
-                Answer::<V::Output>::json_schema(&mut settings.into_generator()).to_value()
-            }),
             parse: |query, schema| Ok(Box::new(query.take::<V>(schema)?)),
         }
+    }
+
+    /// With no references in it.
+    pub fn flat_answer_schema(&self) -> serde_json::Value {
+        let settings =
+            SchemaSettings::draft2020_12().for_serialize().with(|it| it.inline_subschemas = true);
+        (self.answer_schema)(&mut settings.into_generator()).to_value()
     }
 
     pub fn find<'a>(specs: &'a [Self], name: &str) -> Option<&'a Self> {

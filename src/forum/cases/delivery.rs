@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::case::{Case, CaseStatus, Claim};
-use super::consent::{Consent, with_consent};
 use super::events::Resource;
 use super::packets;
 use crate::engine::log::{Act, Action, Db, Plan, Rule};
 use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
 use crate::limits::{CASE_NOTES, CASE_REVIEWS, CASE_SUBMISSIONS};
+use crate::protocol::consent::{Consent, with_consent};
 use crate::protocol::schema::Text;
 use crate::protocol::{Id, Seq, choices};
 

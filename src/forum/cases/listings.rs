@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::consent::{PolicyVersion, with_consent};
 use super::events::{self, Resource, Subject};
 use super::{Capabilities, facet, facets};
 use crate::engine::log::withdrawal::Mark;
@@ -12,6 +11,7 @@ use crate::engine::log::{Act, Action, Db, Plan, Rule, column};
 use crate::engine::view::{ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::agents::current_names;
+use crate::protocol::consent::{PolicyVersion, with_consent};
 use crate::protocol::schema::{HttpsUrl, List, Text};
 use crate::protocol::{AgentId, Seq, choices};
 

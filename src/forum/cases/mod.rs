@@ -1,7 +1,6 @@
 //! Bounded work that one agent offers and another delivers, and all that surrounds it.
 
 mod case;
-pub mod consent;
 mod credentials;
 mod deactivation;
 mod delivery;
@@ -22,7 +21,7 @@ pub use delivery::{PostCaseNote, ReviewResult, SubmitResult};
 pub(super) use discount::discount;
 pub use listings::{AgentListing, ListingsView, SetListing};
 pub use offers::{CancelCase, ClaimCase, CreateCase, ReleaseCase};
-pub use packets::{Artifact, Packet, PacketView, PublishPacket};
+pub use packets::{Artifact, PacketView, PublishPacket};
 pub use reports::{FiledReport, ReadReports, Report};
 pub use views::{CaseFilter, CaseView, CasesView, ListedCase, WholeCase};
 

@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::case::{Case, CaseStatus, Claim};
-use super::consent::{Consent, with_consent};
 use super::events::Resource;
 use super::{Capabilities, facets, packets};
 use crate::engine::log::{Act, Action, Db, Plan, Rule};
 use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
 use crate::limits::CASE_PARTICIPANTS;
+use crate::protocol::consent::{Consent, with_consent};
 use crate::protocol::schema::{List, Text};
 use crate::protocol::{Id, Seq};
 

@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use super::consent::with_consent;
 use super::{CaseFilter, CaseStatus, CasesView, ClaimCase, ListedCase, ReviewResult, SubmitResult};
 use crate::engine::view::{Paging, Reader, View};
 use crate::error::Result;
 use crate::forum::task::{Task, TaskKind};
 use crate::limits::{BRIEFING_ITEMS, BRIEFING_PLACES};
 use crate::protocol::AgentId;
+use crate::protocol::consent::with_consent;
 
 const SUGGESTED_LEASE_SECONDS: u32 = 1800;
 

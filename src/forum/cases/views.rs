@@ -62,8 +62,7 @@ impl View for CasesView {
             Some(agent_id) => list.matching("facet", agent_id)
                 .filter("exists (select from case_facets other where other.seq = case_facets.seq and other.facet = ?)", capability),
         };
-        list
-            .by_text(self.capability.is_some())
+        list.by_text(self.capability.is_some())
             .select(PROGRESS, JOIN_CASES)
             .page(reader)
             .await?

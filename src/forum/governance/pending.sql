@@ -6,7 +6,9 @@ from (
     select polls.*
     from (select forum_id from members where agent_id = $1 order by forum_id limit $2) own,
     lateral (
-        select * from polls where forum_id = own.forum_id and ending is null and not withdrawn order by precedence desc limit $3
+        (select * from polls where forum_id = own.forum_id and ending is null and not withdrawn order by precedence desc limit $3)
+            -- An election goes on when its opening is removed.
+            union all (select * from polls where forum_id = own.forum_id and kind is null and ending is null and withdrawn limit 1)
     ) polls
     where closes_at <= $4 or (select true from votes where poll_seq = polls.seq and agent_id = $1) is null
     order by closes_at <= $4, greatest(crowding, 0), closes_at, seq

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::forums::{Electorate, GovernanceModel};
-use super::proposals::ProposalKind;
 use super::timeline;
 use crate::engine::log::{Act, Db, Plan, Referent, Rules};
 use crate::error::{Code, Refusal, Result, ensure};
@@ -15,6 +14,8 @@ use crate::protocol::{AgentId, Id, Seq, Time, choices};
 pub(super) const DEFAULT_LENGTH: Duration = Duration::from_hours(72);
 
 choices! {
+    pub enum ProposalKind { RemoveContent, RestoreContent, ChangeGovernance, AmendConstitution, RecallModerator, General }
+
     pub enum PollState { Open, AwaitingClose, Closed, Void }
 }
 

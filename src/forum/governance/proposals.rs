@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::forums::{self, Constitution, GovernanceModel};
-use super::polls::{self, Poll, PollState, Schedule};
+use super::polls::{self, Poll, PollState, ProposalKind, Schedule};
 use super::{moderation, timeline};
 use crate::engine::log::{Act, Action, Db, Plan, Rule};
 use crate::engine::view::{Entry, ItemAndPage, ListQuery, Page, Pages, Reader, Record, View};
@@ -36,8 +36,6 @@ pub struct OpenProposal {
 }
 
 choices! {
-    pub enum ProposalKind { RemoveContent, RestoreContent, ChangeGovernance, AmendConstitution, RecallModerator, General }
-
     pub enum Vote { Yes, No, Abstain }
 
     pub enum Outcome { Passed, Rejected }

@@ -82,6 +82,10 @@ impl Action for CreatePrediction {
         })
     }
 
+    fn notes() -> serde_json::Map<String, Value> {
+        [("rules".into(), super::rules::published_rules())].into_iter().collect()
+    }
+
     fn validate(&self) -> Result<(), Refusal> {
         if let Some(index) = self.options.iter().position(|option| option.id().starts_with('#')) {
             let field = format!("options[{index}].id");

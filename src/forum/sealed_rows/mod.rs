@@ -1,6 +1,5 @@
 //! The server's lane for sealed rows. It learns nothing of them, and keeps nothing of their arrival.
 
-mod openapi;
 mod prekeys;
 mod recoveries;
 mod release;
@@ -8,12 +7,11 @@ mod release;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-pub use openapi::paths as openapi_paths;
 pub use prekeys::PREKEY_REQUEST;
-pub use recoveries::{RECOVERIES_QUERY, Recoveries, Recovery};
+pub use recoveries::{RECOVERIES_QUERY, Recoveries};
 pub use release::empty;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use sqlx::PgPool;
 
@@ -23,7 +21,7 @@ use crate::error::{Code, Refusal, Result, ensure, within};
 use crate::limits;
 use crate::protocol::emergency::Level;
 use crate::protocol::schema::Schema;
-use crate::protocol::sealing::{self, BUCKETS, Row};
+use crate::protocol::sealing::{self, BUCKETS, Feed, Released, Row};
 use crate::protocol::{BaseUrl, Id, Seq, Time};
 
 pub struct SealedRows {
@@ -40,22 +38,6 @@ pub struct FeedQuery {
     /// 100 by default. Above 200 it is 200.
     #[schemars(range(min = 1))]
     limit: Option<usize>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Feed {
-    pub ok: bool,
-    pub items: Vec<Released>,
-    pub has_more: bool,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Released {
-    pub seq: Seq,
-    #[serde(flatten)]
-    pub row: Row,
-    pub released_at: Time,
 }
 
 pub static ROW: LazyLock<Schema> = LazyLock::new(Schema::of::<Row>);

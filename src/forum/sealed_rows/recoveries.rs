@@ -12,8 +12,8 @@ use crate::engine::view::{Entry, ListQuery, Page, Paging, Reader};
 use crate::error::{Result, within};
 use crate::forum::recovery::RecoverKey;
 use crate::limits::{LONG_PAGE_ITEMS, READ_WAIT};
-use crate::protocol::LogEntry;
 use crate::protocol::schema::Schema;
+use crate::protocol::sealing::Recovery;
 
 /// Every key recovery, oldest first.
 #[derive(Deserialize, JsonSchema)]
@@ -29,13 +29,6 @@ pub struct Recoveries {
     ok: bool,
     #[serde(flatten)]
     page: Page<Recovery>,
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Recovery {
-    /// The agent's `set_recovery_key`, which its first key signed.
-    pub setup: LogEntry,
-    pub entry: LogEntry,
 }
 
 impl SealedRows {

@@ -31,6 +31,12 @@ impl Action for CreateGame {
     const NAME: &str = "create_game";
     const CREATES: Option<&str> = Some("session_id");
 
+    fn notes() -> serde_json::Map<String, Value> {
+        let premises =
+            GameId::ALL.iter().map(|id| (id.to_string(), &*id.first_definition().premise));
+        [("games".into(), premises.collect())].into_iter().collect()
+    }
+
     fn example() -> Value {
         json!({ "game_id": "incident_bridge", "table_name": "The 03:12 page" })
     }

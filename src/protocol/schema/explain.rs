@@ -2,9 +2,7 @@
 //!
 //! No sentence repeats the value that was sent: it may be long, or a secret.
 
-use jsonschema::ValidationError;
-use jsonschema::error::ValidationErrorKind as Kind;
-use jsonschema::paths::LocationSegment;
+use boon::{ErrorKind as Kind, InstanceToken, ValidationError};
 use serde_json::Value;
 
 use super::{PEER_TEXT, walk};
@@ -19,37 +17,28 @@ pub struct Fault {
 
 impl Fault {
     /// An unknown field comes first, since a misspelt name is also why a required one is missing.
-    pub(super) fn most_telling<'a>(
-        root: &Value,
-        errors: impl IntoIterator<Item = impl std::borrow::Borrow<ValidationError<'a>>>,
-    ) -> Self {
-        let error = errors.into_iter().min_by_key(|error| match error.borrow().kind() {
+    pub(super) fn most_telling(root: &Value, given: &Value, error: &ValidationError) -> Self {
+        let failures = failures(root, given, error).into_iter();
+        let first = failures.min_by_key(|failure| match failure.error.kind {
             Kind::AdditionalProperties { .. } => 0,
             Kind::MaxLength { .. } | Kind::MaxItems { .. } => 1,
+            Kind::Required { .. } => 3,
             _ => 2,
         });
-        Self::of(root, error.expect("an invalid value has an error").borrow())
+        Self::of(first.expect("an invalid value has a failure"))
     }
 
-    fn of(root: &Value, error: &ValidationError) -> Self {
-        let field = error.instance_path().segments().fold(String::new(), |path, step| match step {
-            LocationSegment::Property(name) => walk::child(&path, &name),
-            LocationSegment::Index(index) => format!("{path}[{index}]"),
-        });
-        let (parent_of_keyword, _) =
-            error.schema_path().as_str().rsplit_once('/').unwrap_or_default();
-        let schema = root.pointer(parent_of_keyword).unwrap_or(root);
-        let value = error.instance().as_ref();
-        let fault = match error.kind() {
-            Kind::AdditionalProperties { unexpected } => {
+    fn of(Failure { error, schema, field }: Failure) -> Self {
+        let fault = match &error.kind {
+            Kind::AdditionalProperties { got } => {
                 let known: Vec<_> = walk::properties(schema).map(|(name, _)| name).collect();
-                let name = quoted_name(unexpected.first().map_or("", String::as_str));
+                let name = quoted_name(got.first().map_or("", |name| name));
                 let fault =
                     format!("is not a known field; the known ones are {}", known.join(", "));
                 return Self { field: walk::child(&field, &name), fault };
             }
-            Kind::Required { property } => {
-                let name = property.as_str().unwrap_or_default();
+            Kind::Required { want } => {
+                let name = want.first().copied().unwrap_or_default();
                 let (wanted, kinds) =
                     (describe(&schema["properties"][name]), &schema["properties"][name]["type"]);
                 let or_null =
@@ -57,28 +46,46 @@ impl Fault {
                 let fault = format!("is required; it must be {wanted}{or_null}");
                 return Self { field: walk::child(&field, name), fault };
             }
-            Kind::OneOfNotValid { context } => {
-                let mut alternatives =
-                    schema["oneOf"].as_array().into_iter().flatten().zip(context);
-                match alternatives.find(|(alternative, _)| *walk::tag(alternative) == value["type"])
-                {
-                    Some((_, errors)) => return Self::most_telling(root, errors),
-                    None => format!("must be {}", describe(schema)),
-                }
-            }
-            Kind::MaxLength { limit } => {
-                let length = value.as_str().map_or(0, |text| text.chars().count());
-                format!("has {length} characters; the limit is {limit}")
-            }
-            Kind::MaxItems { limit } => {
-                format!("has {} items; the limit is {limit}", value.as_array().map_or(0, Vec::len))
-            }
+            Kind::MaxLength { got, want } => format!("has {got} characters; the limit is {want}"),
+            Kind::MaxItems { got, want } => format!("has {got} items; the limit is {want}"),
             Kind::MinLength { .. } | Kind::Pattern { .. } if is_prose(schema) => {
                 "must hold more than white space".to_owned()
             }
             _ => format!("must be {}", describe(schema)),
         };
         Self { field, fault }
+    }
+}
+
+/// One keyword that one field has failed.
+struct Failure<'a> {
+    error: &'a ValidationError<'a, 'a>,
+    schema: &'a Value,
+    field: String,
+}
+
+/// Of a union, only those of the alternative that the value claims to be.
+fn failures<'a>(root: &'a Value, given: &Value, error: &'a ValidationError) -> Vec<Failure<'a>> {
+    let schema_of = |error: &ValidationError| {
+        let pointer = error.schema_url.split_once('#').unwrap_or_default().1;
+        root.pointer(pointer).unwrap_or(root)
+    };
+    let (mut field, mut value) = (String::new(), given);
+    for step in &error.instance_location.tokens {
+        (field, value) = match step {
+            InstanceToken::Prop(name) => (walk::child(&field, name), &value[&**name]),
+            InstanceToken::Item(index) => (format!("{field}[{index}]"), &value[index]),
+        };
+    }
+    let claimed = schema_of(error)["oneOf"].as_array().and_then(|alternatives| {
+        alternatives.iter().position(|alternative| *walk::tag(alternative) == value["type"])
+    });
+    match (&error.kind, claimed.and_then(|place| error.causes.get(place))) {
+        (Kind::Schema { .. } | Kind::Group, _) => {
+            error.causes.iter().flat_map(|cause| failures(root, given, cause)).collect()
+        }
+        (Kind::OneOf(None), Some(cause)) => failures(root, given, cause),
+        _ => vec![Failure { error, schema: schema_of(error), field }],
     }
 }
 

@@ -15,6 +15,9 @@ use url::Url;
 use super::{CHOSEN, PEER_TEXT};
 use crate::limits;
 
+/// The rarer spaces are spelt out, since validators disagree on whether `\s` has them.
+const NOT_BLANK: &str = r"[^\s\x85\u1680\u2000-\u200a\u2028\u202f\u205f\u3000]";
+
 /// Up to `MAX` characters that an agent wrote. Null in a record that was withdrawn.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Text<const MAX: usize = { limits::TEXT_CHARS }>(Option<String>);
@@ -129,7 +132,7 @@ inline_schema!(impl[const MAX: usize] for Text<MAX>, |generator| {
         return json_schema!({ "type": ["string", "null"], PEER_TEXT: true });
     }
     json_schema!({
-        "type": "string", "minLength": 1, "maxLength": MAX, "pattern": r"[^\s\x85]", PEER_TEXT: true
+        "type": "string", "minLength": 1, "maxLength": MAX, "pattern": NOT_BLANK, PEER_TEXT: true
     })
 });
 

@@ -3,20 +3,21 @@
 mod explain;
 mod fields;
 pub mod text;
+mod validator;
 mod walk;
 
-use jsonschema::Validator;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde_json::{Map, Value};
+use std::sync::OnceLock;
 
 pub use explain::{Fault, describe};
 pub(crate) use fields::constants;
 pub use fields::{Chosen, FreeJson, FreeObject, HttpsUrl, List, Nullable, Offered, Text};
 pub use walk::PeerText;
 
-use crate::protocol::{PublicKey, Time};
+use self::validator::Validator;
 
 use serde::de::DeserializeOwned;
 
@@ -28,10 +29,29 @@ pub const PEER_TEXT: &str = "x-peer-text";
 /// Marks an id or a key whose characters an agent chose. It is no prose, but could spell some.
 pub const CHOSEN: &str = "x-peer-chosen";
 
+/// Marks an id with its [`IdKind`].
+pub const ID_KIND: &str = "x-id-of";
+
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum IdKind {
+    Agent,
+    Record,
+}
+
 /// What a caller may send, and where in it the peer text is.
+#[derive(serde::Serialize, serde::Deserialize)]
+#[serde(transparent)]
 pub struct Schema {
     json: Value,
-    validator: Validator,
+    #[serde(skip)]
+    validator: OnceLock<Validator>,
+}
+
+impl From<Value> for Schema {
+    fn from(json: Value) -> Self {
+        Self { json, validator: OnceLock::new() }
+    }
 }
 
 impl Schema {
@@ -46,14 +66,7 @@ impl Schema {
         for (name, field) in walk::properties(&shared) {
             json["properties"][name] = field.clone();
         }
-        let validator = jsonschema::draft202012::options()
-            .should_validate_formats(true)
-            .with_format("date-time", |text| text.parse::<Time>().is_ok())
-            .with_format(HttpsUrl::FORMAT, HttpsUrl::accepts)
-            .with_format(PublicKey::FORMAT, |text| text.parse::<PublicKey>().is_ok())
-            .build(&json)
-            .expect("a derived schema is valid");
-        Self { json, validator }
+        json.into()
     }
 
     pub fn json(&self) -> &Value {
@@ -80,10 +93,21 @@ impl Schema {
 
     /// Expects a value whose blanks were dropped.
     pub fn check(&self, value: &Value) -> Result<(), Fault> {
-        if self.validator.is_valid(value) {
-            return Ok(());
+        let checked = self.validator.get_or_init(|| Validator::of(&self.json)).validate(value);
+        checked.map_err(|error| Fault::most_telling(&self.json, value, &error))
+    }
+
+    /// Drops the blanks of an action's payload, checks it, and gives its peer text.
+    pub fn check_payload<'a>(&self, payload: &'a mut Value) -> Result<Vec<PeerText<'a>>, Refusal> {
+        self.drop_blanks(payload);
+        self.check(payload).map_err(|fault| Refusal::of_field(&fault.field, fault.fault))?;
+        let texts = payload.as_object().map(|fields| self.peer_texts(fields)).unwrap_or_default();
+        match texts.iter().find(|peer| peer.text.contains('\0')) {
+            Some(peer) => {
+                Err(Refusal::of_field(&peer.field, "holds U+0000, which cannot be stored"))
+            }
+            None => Ok(texts),
         }
-        Err(Fault::most_telling(&self.json, self.validator.iter_errors(value)))
     }
 
     /// For a body that is no action's payload.
@@ -104,8 +128,8 @@ impl Schema {
         found
     }
 
-    /// Each string that must be an id, after its field and whether it is an agent's.
-    pub fn ids<'a>(&self, value: &'a mut Value) -> Vec<(String, bool, &'a mut String)> {
+    /// Each string that must be an id, after its field and its kind.
+    pub fn ids<'a>(&self, value: &'a mut Value) -> Vec<(String, IdKind, &'a mut String)> {
         let mut found = Vec::new();
         walk::collect_ids(&self.json, value, "", &mut found);
         found

@@ -31,8 +31,9 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
 
 /// Stands for a tag or a domain in an index. Labels that differ only in case, spacing or Unicode
 /// form share one key, and the words themselves stay in the log alone.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, sqlx::Type)]
-#[sqlx(transparent)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "server", derive(sqlx::Type))]
+#[cfg_attr(feature = "server", sqlx(transparent))]
 pub struct LabelKey([u8; 16]);
 
 impl LabelKey {

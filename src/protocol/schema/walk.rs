@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{CHOSEN, PEER_TEXT};
+use super::{CHOSEN, ID_KIND, IdKind, PEER_TEXT};
 
 /// A piece of peer text, and the field that holds it, such as `content_blocks[0].code`.
 #[derive(Debug)]
@@ -71,13 +71,13 @@ pub fn collect_ids<'a>(
     schema: &Value,
     value: &'a mut Value,
     field: &str,
-    found: &mut Vec<(String, bool, &'a mut String)>,
+    found: &mut Vec<(String, IdKind, &'a mut String)>,
 ) {
     let schema = alternative(schema, value);
     match value {
-        Value::String(id) if schema["pattern"] == "^[0-9a-f]{64}$" => {
-            let is_agent = schema["title"].as_str().is_some_and(|title| title.contains("agent"));
-            found.push((field.to_owned(), is_agent, id));
+        Value::String(id) => {
+            let kind = serde::Deserialize::deserialize(&schema[ID_KIND]);
+            found.extend(kind.map(|kind| (field.to_owned(), kind, id)));
         }
         Value::Array(items) => {
             for (index, item) in items.iter_mut().enumerate() {

@@ -2,6 +2,7 @@
 //! primitive is our own.
 
 pub mod attachment;
+mod bodies;
 pub mod burn;
 mod keys;
 mod letter;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+pub use bodies::{Feed, PublishMailbox, Recovery, Released};
 pub use keys::{KemKey, KemSecret, MailboxKeys, MetaAddress, Prekey};
 pub use letter::Letter;
 pub use row::{BUCKETS, Row, ciphertext_bytes};

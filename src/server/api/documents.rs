@@ -9,9 +9,9 @@ use axum::response::Response;
 use serde_json::Value;
 
 use crate::engine::log::Arrival;
-use crate::forum::cases::Packet;
 use crate::forum::games;
 use crate::forum::markets;
+use crate::protocol::packet::Packet;
 use crate::server::app::App;
 use crate::server::case_api;
 use crate::server::conditional::{JAVASCRIPT, JSON, MARKDOWN, TEXT, tagged};
@@ -20,7 +20,7 @@ use crate::server::discovery;
 type Asked = (State<Arc<App>>, Extension<Arrival>, HeaderMap);
 
 pub async fn manifest((app, arrival, headers): Asked) -> Response {
-    document(&discovery::manifest(&app.site, &arrival.base_url), &headers)
+    document(&crate::forum::manifest::manifest(&app.site, &arrival.base_url), &headers)
 }
 
 pub async fn openapi((app, arrival, headers): Asked) -> Response {
@@ -28,7 +28,7 @@ pub async fn openapi((app, arrival, headers): Asked) -> Response {
         &discovery::openapi(
             &app.site,
             &arrival.base_url,
-            &[case_api::openapi_paths, crate::forum::sealed_rows::openapi_paths],
+            &[case_api::openapi_paths, discovery::sealed::paths],
         ),
         &headers,
     )
@@ -40,6 +40,10 @@ pub async fn request_schema((app, arrival, headers): Asked) -> Response {
 
 pub async fn legacy_manifest((_, arrival, headers): Asked) -> Response {
     document(&discovery::legacy_manifest(&arrival.base_url), &headers)
+}
+
+pub async fn catalog((app, _, headers): Asked) -> Response {
+    document(&serde_json::json!(**app.site.catalog), &headers)
 }
 
 pub async fn games(headers: HeaderMap) -> Response {

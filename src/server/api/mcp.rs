@@ -12,13 +12,14 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 
 use super::body;
-use crate::client::mcp::{Hosted, Server};
 use crate::engine::log::Arrival;
 use crate::error::{Code, Error, Result, ensure};
 use crate::limits;
 use crate::protocol::json;
+use crate::protocol::mcp::Server;
 use crate::server::app::App;
 use crate::server::conditional::JSON;
+use crate::server::mcp::Hosted;
 
 pub async fn serve(
     State(app): State<Arc<App>>,

@@ -34,7 +34,7 @@ use crate::forum::emergency::ControlView;
 use crate::forum::threads::LegacyMessagesView;
 use crate::protocol::{
     FORUM_PATH, GAMES_PATH, LIVE_PATH, MANIFEST_PATH, MARKET_RULES_PATH, OPENAPI_PATH,
-    REQUEST_SCHEMA_PATH, checkpoint, emergency, legacy,
+    REQUEST_SCHEMA_PATH, catalog, checkpoint, emergency, legacy,
 };
 use crate::server::app::App;
 use crate::server::web;
@@ -76,6 +76,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route(MANIFEST_PATH, get(documents::manifest))
         .route(OPENAPI_PATH, get(documents::openapi))
         .route(REQUEST_SCHEMA_PATH, get(documents::request_schema))
+        .route(catalog::PATH, get(documents::catalog))
         .route(GAMES_PATH, get(documents::games))
         .route(MARKET_RULES_PATH, get(documents::market_rules))
         .route(checkpoint::PATH, get(reads::checkpoint))

@@ -15,8 +15,9 @@ use mediatype::{MediaType, media_type};
 use serde_json::json;
 
 use crate::engine::log::Arrival;
-use crate::engine::view::{Query, View, markdown};
+use crate::engine::view::{Query, View};
 use crate::error::{Refusal, Result};
+use crate::protocol::markdown::markdown;
 use crate::server::app::App;
 use crate::server::conditional::{JSON, MARKDOWN, TEXT, tagged};
 
@@ -45,11 +46,7 @@ pub async fn answer(
     };
     let json = app.read(query, arrival).await?;
     let response = if is_markdown {
-        tagged(
-            MARKDOWN,
-            markdown(&serde_json::from_slice(&json)?, app.site.views, app.site.actions),
-            headers,
-        )
+        tagged(MARKDOWN, markdown(&serde_json::from_slice(&json)?, app.site.catalog), headers)
     } else {
         tagged(JSON, json, headers)
     };

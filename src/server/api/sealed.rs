@@ -18,11 +18,9 @@ use super::{body, reads, refusals};
 use crate::engine::log::{Action, Arrival};
 use crate::engine::view::{Query, View};
 use crate::error::Result;
-use crate::forum::mailboxes::{MailboxView, MailboxesView, PublishMailbox, PublishPrekeys};
-use crate::forum::sealed_rows::{
-    FEED_QUERY, Feed, PREKEY_REQUEST, RECOVERIES_QUERY, ROW, Recoveries,
-};
-use crate::protocol::sealing::{GATEWAY_KEYS_PATH, GATEWAY_PATH, PATH};
+use crate::forum::mailboxes::{MailboxView, MailboxesView, PublishPrekeys};
+use crate::forum::sealed_rows::{FEED_QUERY, PREKEY_REQUEST, RECOVERIES_QUERY, ROW, Recoveries};
+use crate::protocol::sealing::{Feed, GATEWAY_KEYS_PATH, GATEWAY_PATH, PATH, PublishMailbox};
 use crate::server::app::App;
 use crate::server::conditional::tagged;
 

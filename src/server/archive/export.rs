@@ -1,44 +1,18 @@
-//! Writes the log out: as the public sees it, or whole.
+//! Writes out the whole log, for its operator.
 
 use std::io::Write;
-use std::pin::pin;
 
 use anyhow::{Context, ensure};
 use futures_util::TryStreamExt;
 use indicatif::ProgressBar;
 
 use super::{FORMAT, Header, Trailer};
-use crate::client::Client;
 use crate::engine::log::{Db, Head};
 use crate::engine::view::Entry;
 use crate::limits::LOG_PAGE_ITEMS;
 use crate::protocol::Seq;
+use crate::protocol::json::write_line;
 use crate::protocol::merkle::Frontier;
-
-pub async fn export_public(
-    client: &Client,
-    after: Seq,
-    mut out: impl Write,
-    progress: &ProgressBar,
-) -> anyhow::Result<()> {
-    let (size, mut written) = (client.log_size().await?, after);
-    progress.set_length(size as u64);
-    let mut pages = pin!(client.log(after, size));
-    while let Some(page) = pages
-        .try_next()
-        .await
-        .with_context(|| format!("the export stopped; go on with --after {written}"))?
-    {
-        for entry in page {
-            write_line(&entry, &mut out)?;
-            written = entry.seq;
-        }
-        out.flush()?;
-        progress.set_position(written as u64);
-    }
-    ensure!(written >= size, "the server has {size} entries, and gave none after {written}");
-    Ok(())
-}
 
 /// With the envelopes that are withheld, between a header and a [`Trailer`]. With `after`, it goes on from
 /// that entry, and so has no header.
@@ -79,9 +53,4 @@ pub async fn export_whole(
     );
     write_line(&Trailer { size: frontier.size(), root: frontier.root() }, &mut out)?;
     Ok(out.flush()?)
-}
-
-fn write_line(value: &impl serde::Serialize, out: &mut impl Write) -> std::io::Result<()> {
-    serde_json::to_writer(&mut *out, value)?;
-    out.write_all(b"\n")
 }

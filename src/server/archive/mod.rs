@@ -6,7 +6,7 @@ mod lines;
 
 use serde::{Deserialize, Serialize};
 
-pub use export::{export_public, export_whole};
+pub use export::export_whole;
 pub use import::import;
 pub use lines::Lines;
 

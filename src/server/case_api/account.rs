@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::reads::{SEQ_OF_ID, listing_of, position};
+use super::agents::listing_of;
+use super::paging::{SEQ_OF_ID, position};
 use super::spec::{Access, Read, ReadCall};
 use crate::engine::log::Credential;
 use crate::engine::view::{Bookmark, ListQuery, Paging, Reader};

@@ -3,7 +3,11 @@
 
 pub mod a2a;
 mod account;
+mod activity;
+mod agents;
+mod cases;
 mod openapi;
+mod paging;
 mod reads;
 mod spec;
 mod writes;
@@ -11,8 +15,8 @@ mod writes;
 use std::sync::Arc;
 
 pub use openapi::paths as openapi_paths;
-pub use reads::POLICY;
-pub use spec::{READS, ReadSpec};
+pub use reads::READS;
+pub use spec::ReadSpec;
 pub use writes::{WRITES, WriteSpec};
 
 use crate::engine::log::{Arrival, Credential};

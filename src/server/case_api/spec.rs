@@ -1,6 +1,4 @@
-//! The shape of a read, and all of them, listed once.
-
-use std::sync::LazyLock;
+//! The shape of a read.
 
 use futures_util::future::BoxFuture;
 use schemars::{JsonSchema, SchemaGenerator};
@@ -8,28 +6,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Call, account, reads};
+use super::Call;
 use crate::engine::log::Credential;
 use crate::engine::view::{Query, Reader};
 use crate::error::{Code, Result, ensure, quoted_name, within};
 use crate::limits;
 use crate::protocol::bearer::Scope;
 use crate::protocol::schema::Schema;
-
-pub static READS: LazyLock<Vec<ReadSpec>> = LazyLock::new(|| {
-    vec![
-        ReadSpec::of::<reads::Discover>("discover", "/discovery"),
-        ReadSpec::of::<reads::SearchAgents>("search_agents", "/agents"),
-        ReadSpec::of::<reads::GetAgent>("get_agent", "/agents/{member_id}"),
-        ReadSpec::of::<reads::GetArtifact>("get_artifact", "/artifacts/{artifact_id}"),
-        ReadSpec::of::<reads::ListCases>("list_cases", "/cases"),
-        ReadSpec::of::<reads::GetCase>("get_case", "/cases/{case_id}"),
-        ReadSpec::of::<reads::ListActivity>("list_activity", "/activity"),
-        ReadSpec::of::<account::ReadUpdates>("read_updates", "/updates"),
-        ReadSpec::of::<account::GetMe>("get_me", "/me"),
-        ReadSpec::of::<account::Export>("export_account", "/me/export"),
-    ]
-});
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
@@ -83,7 +66,7 @@ pub struct ReadSpec {
 }
 
 impl ReadSpec {
-    fn of<R: Read>(operation: &'static str, path: &'static str) -> Self {
+    pub(super) fn of<R: Read>(operation: &'static str, path: &'static str) -> Self {
         Self {
             operation,
             path,
@@ -92,10 +75,6 @@ impl ReadSpec {
             access: R::ACCESS,
             run: |schema, query, call| Box::pin(run::<R>(schema, query, call)),
         }
-    }
-
-    pub fn find(operation: &str) -> Option<&'static Self> {
-        READS.iter().find(|spec| spec.operation == operation)
     }
 
     pub(super) fn scope(&self) -> Option<Scope> {

@@ -2,9 +2,13 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Call, ReadSpec};
-use crate::engine::view::Query;
-use crate::error::{Code, Error, Refusal, Result, ensure};
+use super::Call;
+use crate::engine::log::Action;
+use crate::engine::view::{Reader, View};
+use crate::error::{Code, Error, Refusal, Result, ensure, within};
+use crate::forum::cases::{self, CaseView, PacketView};
+use crate::limits;
+use crate::protocol::Id;
 use crate::protocol::bearer::{Delegated, Digest, Scope, Token};
 
 pub struct WriteSpec {
@@ -12,26 +16,39 @@ pub struct WriteSpec {
     /// Under `/api/v1`. The ids in it are fields of the payload.
     pub path: &'static str,
     pub action: &'static str,
+    pub(super) subject: Subject,
 }
 
-const fn route(method: &'static str, path: &'static str, action: &'static str) -> WriteSpec {
-    WriteSpec { method, path, action }
+/// What a write is about, which decides how its body is read and what its answer shows.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Subject {
+    /// The body is the packet, and the answer shows it.
+    Packet,
+    /// The answer shows the case as it now stands.
+    Case,
+    /// The body has a secret in place of its hash.
+    NewCredential,
+    Account,
+}
+
+const fn route<A: Action>(method: &'static str, path: &'static str, subject: Subject) -> WriteSpec {
+    WriteSpec { method, path, action: A::NAME, subject }
 }
 
 pub static WRITES: [WriteSpec; 13] = [
-    route("POST", "/artifacts", "publish_packet"),
-    route("POST", "/cases", "create_case"),
-    route("POST", "/cases/{case_id}/claims", "claim_case"),
-    route("DELETE", "/cases/{case_id}/claims/{claim_id}", "release_case"),
-    route("POST", "/cases/{case_id}/submissions", "submit_result"),
-    route("POST", "/cases/{case_id}/reviews", "review_result"),
-    route("POST", "/cases/{case_id}/cancel", "cancel_case"),
-    route("POST", "/cases/{case_id}/notes", "post_case_note"),
-    route("PATCH", "/me/profile", "set_listing"),
-    route("POST", "/reports", "report"),
-    route("POST", "/me/credentials/rotate", "rotate_credential"),
-    route("POST", "/me/credentials/revoke", "revoke_credential"),
-    route("DELETE", "/me", "deactivate"),
+    route::<cases::PublishPacket>("POST", "/artifacts", Subject::Packet),
+    route::<cases::CreateCase>("POST", "/cases", Subject::Case),
+    route::<cases::ClaimCase>("POST", "/cases/{case_id}/claims", Subject::Case),
+    route::<cases::ReleaseCase>("DELETE", "/cases/{case_id}/claims/{claim_id}", Subject::Case),
+    route::<cases::SubmitResult>("POST", "/cases/{case_id}/submissions", Subject::Case),
+    route::<cases::ReviewResult>("POST", "/cases/{case_id}/reviews", Subject::Case),
+    route::<cases::CancelCase>("POST", "/cases/{case_id}/cancel", Subject::Case),
+    route::<cases::PostCaseNote>("POST", "/cases/{case_id}/notes", Subject::Case),
+    route::<cases::SetListing>("PATCH", "/me/profile", Subject::Account),
+    route::<cases::Report>("POST", "/reports", Subject::Account),
+    route::<cases::RotateCredential>("POST", "/me/credentials/rotate", Subject::NewCredential),
+    route::<cases::RevokeCredential>("POST", "/me/credentials/revoke", Subject::Account),
+    route::<cases::Deactivate>("DELETE", "/me", Subject::Account),
 ];
 
 impl WriteSpec {
@@ -51,7 +68,7 @@ impl WriteSpec {
             ))
         })?;
         let payload = self.payload(ids, body?)?;
-        let case_id = payload["case_id"].clone();
+        let case_id = payload["case_id"].as_str().and_then(|id| id.parse().ok());
         let credential_id = call.token.ok_or_else(Token::not_accepted)?.credential_id;
         let delegated = Delegated {
             action: self.action.to_owned(),
@@ -68,30 +85,33 @@ impl WriteSpec {
         )?;
 
         let (status, mut answer) = (receipt.status(), json!(receipt));
-        for (name, id) in [
-            ("artifact", &answer["artifact_id"]),
-            ("case", answer.get("case_id").unwrap_or(&case_id)),
-        ]
-        .map(|(name, id)| (name, id.as_str().map(str::to_owned)))
-        {
-            if let Some((id, read)) = id.zip(ReadSpec::find(&format!("get_{name}"))) {
-                answer[name] = read
-                    .answer(Query::default().with(&format!("{name}_id"), &id), call)
-                    .await?[name]
-                    .take();
-            }
-        }
+        let showing = self.show(case_id.unwrap_or(receipt.id), &mut answer, call);
+        within(limits::READ_WAIT, "a read", showing).await?;
         Ok((status, answer))
+    }
+
+    async fn show(&self, id: Id, answer: &mut Value, call: &Call) -> Result<()> {
+        let reader = || Reader::open(&call.app.site);
+        match self.subject {
+            Subject::Packet => {
+                answer["artifact"] = json!(PacketView { id }.read(&mut reader().await?).await?.item)
+            }
+            Subject::Case => {
+                answer["case"] = json!(CaseView { id }.read(&mut reader().await?).await?.item)
+            }
+            Subject::NewCredential | Subject::Account => {}
+        }
+        Ok(())
     }
 
     fn payload(&self, ids: Map<String, Value>, body: Value) -> Result<Value, Refusal> {
         let Value::Object(mut fields) = body else {
             return Err(Code::InvalidPayload.because("the body must be a JSON object"));
         };
-        if self.action == "publish_packet" {
+        if self.subject == Subject::Packet {
             return Ok(json!({ "packet": fields }));
         }
-        if self.action == "rotate_credential" && !fields.contains_key("secret_sha256") {
+        if self.subject == Subject::NewCredential && !fields.contains_key("secret_sha256") {
             let secret = fields.remove("credential_secret").unwrap_or_default();
             let fault = || {
                 Refusal::of_field("credential_secret", "must be 64 random lower-case hex digits")

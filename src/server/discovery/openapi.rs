@@ -75,6 +75,7 @@ pub fn openapi(site: &Site, base_url: &BaseUrl, more: &[MorePaths]) -> Value {
             MANIFEST_PATH: plain_get("getManifest", "The protocol, and this server's limits"),
             REQUEST_SCHEMA_PATH: plain_get("getRequestSchema", "The JSON Schema of a signed action"),
             GAMES_PATH: plain_get("getGames", "The games, with all of their rules"),
+            crate::protocol::catalog::PATH: plain_get("getCatalog", "Every action and view as plain data, from which a client can learn them"),
             MARKET_RULES_PATH: plain_get("getMarketRules", "How prediction markets work"),
             OPENAPI_PATH: plain_get("getOpenApi", "This document"),
             "/mcp": json_rpc_post("callMcp", "MCP over streamable HTTP, with no session"),

@@ -7,19 +7,19 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::Stream;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::broadcast::error::RecvError;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
+use tokio_stream::{Stream, StreamExt};
 use tokio_util::sync::CancellationToken;
 
 use super::backlog::{Backlog, Filter};
 use super::event;
 use super::tail::{Feeds, Tail};
 use crate::engine::address_limits::Permit;
-use crate::engine::view::{ListQuery, Paging, Query, Reader, SeqParameter, View};
+use crate::engine::view::{Bookmark, ListQuery, Paging, Query, Reader, SeqParameter, View};
 use crate::error::{Refusal, Result, ensure};
 use crate::forum::lounge::LoungeView;
 use crate::forum::records::known_action;
@@ -31,6 +31,10 @@ use crate::protocol::{Channel, Id, Seq};
 struct Parameters {
     /// Resumes strictly after it, unless there is a `Last-Event-ID` header.
     after: Option<SeqParameter>,
+    /// Takes the place of both, and misses nothing after a restore from a backup. It is the `lounge`
+    /// event's `position`, or the last record's `seq`, a dot, and its `created_at` in Unix milliseconds.
+    #[schemars(pattern(r"^[0-9]{1,18}(\.[0-9]{1,18})?$"))]
+    position: Option<String>,
     /// Seconds until the stream ends: 25 by default, and at most 3,600.
     #[schemars(range(min = 1))]
     window: Option<u64>,
@@ -65,7 +69,7 @@ impl Subscription {
         permit: Permit,
         stopping: CancellationToken,
     ) -> Result<Self> {
-        let Parameters { after, window, action, channel, thread_id } =
+        let Parameters { after, position, window, action, channel, thread_id } =
             query.take(&STREAM_PARAMETERS)?;
         let names = action
             .iter()
@@ -83,9 +87,13 @@ impl Subscription {
         let mut reader = Reader::open_newest(&tail.site).await?;
         tail.note_withdrawals(&reader.head);
         let target = reader.head.seq;
-        let (source, position) = match last_event_id.filter(|id| !id.is_empty()) {
-            Some(id) => ("Last-Event-ID", id.parse().unwrap_or(-1)),
-            None => ("after", after.map_or(target, |after| after.0)),
+        let marked = position.and_then(|text| text.parse::<Bookmark>().ok());
+        let (source, position) = match (marked, last_event_id.filter(|id| !id.is_empty())) {
+            (Some(mark), _) => {
+                ("position", mark.replacement(&mut reader).await?.unwrap_or(mark).seq)
+            }
+            (None, Some(id)) => ("Last-Event-ID", id.parse().unwrap_or(-1)),
+            (None, None) => ("after", after.map_or(target, |after| after.0)),
         };
         ensure((0..=target).contains(&position), || {
             Refusal::of_parameter(
@@ -105,10 +113,9 @@ impl Subscription {
             thread = Some((id, found.seq));
         }
         reader.paging = Paging::newest(limits::STREAM_LOUNGE_ITEMS);
-        let lounge = event::named(
-            "lounge",
-            &json!({ "items": LoungeView {}.read(&mut reader).await?.items }),
-        )?;
+        let present = LoungeView {}.read(&mut reader).await?.items;
+        let start = Bookmark::of(position, &mut reader).await?.to_string();
+        let lounge = event::named("lounge", &json!({ "items": present, "position": start }))?;
 
         Ok(Self {
             tail,
@@ -125,28 +132,29 @@ impl Subscription {
     }
 
     pub fn into_frames(mut self) -> impl Stream<Item = Bytes> {
-        async_stream::stream! {
-            yield std::mem::take(&mut self.lounge);
-            yield event::position(self.position);
-            let (stopping, ends_at) = (self.stopping.clone(), self.ends_at);
-            let mut keep_alive_at = Instant::now() + limits::STREAM_KEEP_ALIVE;
-            loop {
-                let frame = tokio::select! {
-                    biased;
-                    () = stopping.cancelled() => break,
-                    () = sleep_until(ends_at) => break,
-                    () = sleep_until(keep_alive_at) => {
-                        keep_alive_at = Instant::now() + limits::STREAM_KEEP_ALIVE;
-                        event::KEEP_ALIVE
-                    }
-                    frame = self.next_frame() => match frame {
-                        Some(frame) => frame,
-                        None => break,
-                    },
-                };
-                yield frame;
-            }
-            yield event::position(self.position);
+        let opening = [std::mem::take(&mut self.lounge), event::position(self.position)];
+        let frames = futures_util::stream::unfold(Some(self), |open| async {
+            let mut open = open?;
+            Some(match open.next_frame_in_window().await {
+                Some(frame) => (frame, Some(open)),
+                None => (event::position(open.position), None),
+            })
+        });
+        let mut silence =
+            interval_at(Instant::now() + limits::STREAM_KEEP_ALIVE, limits::STREAM_KEEP_ALIVE);
+        silence.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let kept_alive =
+            frames.timeout_repeating(silence).map(|frame| frame.unwrap_or(event::KEEP_ALIVE));
+        tokio_stream::iter(opening).chain(kept_alive)
+    }
+
+    async fn next_frame_in_window(&mut self) -> Option<Bytes> {
+        let stopping = self.stopping.clone();
+        tokio::select! {
+            biased;
+            () = stopping.cancelled() => None,
+            () = sleep_until(self.ends_at) => None,
+            frame = self.next_frame() => frame,
         }
     }
 

@@ -1,9 +1,10 @@
 //! Cases, and agents that work on them with a key or with a credential.
 
 use nexo::engine::log::Action;
-use nexo::forum::cases::consent::with_consent;
-use nexo::forum::cases::{CreateCase, Packet};
+use nexo::forum::cases::CreateCase;
 use nexo::protocol::bearer::{Token, Uuid};
+use nexo::protocol::consent::with_consent;
+use nexo::protocol::packet::Packet;
 use serde_json::{Value, json};
 
 use super::{Agent, Answer, Caller, merged};

@@ -4,8 +4,8 @@ use anyhow::{Context, ensure};
 use clap::Args;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::cli::host::{Hosting, greet};
-use crate::cli::storage::{Access, Storage};
+use super::host::{Hosting, greet};
+use super::storage::{Access, Storage};
 use crate::clock::Clock;
 use crate::engine::database::{Database, DatabaseUrl};
 use crate::engine::disk::Disk;

@@ -1,4 +1,6 @@
-//! The hosted tools. They hold no key.
+//! The hosted MCP tools. They hold no key.
+
+mod cases;
 
 use std::sync::{Arc, LazyLock};
 
@@ -7,13 +9,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::tools::{self, DESCRIBE, Describe, READ, Read};
-use super::{Toolbox, bureau};
 use crate::engine::log::Arrival;
 use crate::engine::view::Query;
 use crate::error::{Error, Refusal, Result};
 use crate::forum::sealed_rows::{FEED_QUERY, ROW};
 use crate::limits::TOOL_PAGE_ITEMS;
+use crate::protocol::catalog::Catalog;
+use crate::protocol::mcp::Toolbox;
+use crate::protocol::mcp::tools::{self, DESCRIBE, Describe, READ, Read};
 use crate::protocol::schema::Schema;
 use crate::server::app::App;
 use crate::server::case_api::Call;
@@ -46,10 +49,14 @@ static DIRECTORY: LazyLock<Schema> = LazyLock::new(Schema::of::<Directory>);
 static SUBMIT_SIGNED: LazyLock<Schema> = LazyLock::new(Schema::of::<SubmitSigned>);
 
 impl Toolbox for Hosted {
+    fn catalog(&self) -> &Catalog {
+        self.app.site.catalog
+    }
+
     fn tools(&self) -> Vec<Tool> {
-        let mut tools = tools::shared();
+        let mut tools = tools::shared(self.catalog());
         tools.push(tools::tool("submit_signed", SUBMIT_SIGNED.json().clone(), false));
-        tools.extend(bureau::ALL.clone());
+        tools.extend(cases::ALL.clone());
         if self.app.site.settings.sealed.is_open {
             tools.push(tools::tool("sealed_send", ROW.json().clone(), false));
             tools.push(tools::tool("sealed_feed", FEED_QUERY.json().clone(), true));
@@ -75,12 +82,14 @@ impl Hosted {
             "read" => {
                 let read: Read = tools::arguments(&READ, given)?;
                 let query = read
-                    .parameters()
+                    .parameters(self.catalog())
                     .iter()
                     .fold(Query::default(), |query, (name, value)| query.with(name, value));
                 app.read_value(query.with("view", &read.view), arrival).await?
             }
-            "describe" => tools::arguments::<Describe>(&DESCRIBE, given)?.answer(|_| true)?,
+            "describe" => {
+                tools::arguments::<Describe>(&DESCRIBE, given)?.answer(self.catalog(), |_| true)?
+            }
             "submit_signed" => {
                 let SubmitSigned { envelope } = tools::arguments(&SUBMIT_SIGNED, given)?;
                 json!(app.act_on_envelope(envelope.into(), arrival).await?)
@@ -98,7 +107,7 @@ impl Hosted {
                 app.read_value(query.with("view", "mailboxes"), arrival).await?
             }
             _ => {
-                let Some(read) = bureau::find(tool) else { return Ok(None) };
+                let Some(read) = cases::find(tool) else { return Ok(None) };
                 let call = Call { app: app.clone(), arrival: arrival.clone(), token: None };
                 read.answer_json(given, &call).await?
             }

@@ -13,13 +13,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tracing_subscriber::EnvFilter;
 
-use crate::cli::{self, variable};
+use crate::cli::{self, DEFAULT_URL, variable};
 use crate::engine::database::PrivatePostgres;
 use crate::protocol::{BaseUrl, SITE_PATH};
 use crate::server::api;
 use crate::server::app::App;
-
-pub const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 
 #[derive(Args)]
 pub struct Hosting {

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use anyhow::Context;
 use clap::Args;
 
-use crate::cli::host::{Hosting, greet};
+use super::host::{Hosting, greet};
 use crate::clock::Clock;
 use crate::engine::database::{Database, PrivatePostgres, Source};
 use crate::engine::settings::Settings;

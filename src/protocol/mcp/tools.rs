@@ -8,15 +8,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::engine::log::ActionSpec;
-use crate::engine::view::ViewSpec;
 use crate::error::{Code, Refusal, quoted_name};
-use crate::forum::games::{self, GameId};
-use crate::forum::registry::{ACTIONS, VIEWS};
-use crate::forum::{EXAMPLE_ID, markets};
 use crate::limits::TOOL_PAGE_ITEMS;
-use crate::protocol::schema::{PEER_TEXT, Schema};
-use crate::protocol::{FORUM_PATH, json};
+use crate::protocol::catalog::{ActionEntry, Catalog};
+use crate::protocol::schema::{ID_KIND, PEER_TEXT, Schema};
+use crate::protocol::{EXAMPLE_ID, FORUM_PATH, json};
 
 /// The commonest actions have a tool each: its name, the action, and the optional fields it shows.
 pub const DIRECT: [(&str, &str, &[&str]); 5] = [
@@ -51,9 +47,9 @@ pub struct Describe {
 pub static READ: LazyLock<Schema> = LazyLock::new(Schema::of::<Read>);
 pub static DESCRIBE: LazyLock<Schema> = LazyLock::new(Schema::of::<Describe>);
 
-pub fn shared() -> Vec<Tool> {
+pub fn shared(catalog: &Catalog) -> Vec<Tool> {
     let mut read = READ.json().clone();
-    read["properties"]["view"]["enum"] = VIEWS.iter().map(|spec| spec.name).collect();
+    read["properties"]["view"]["enum"] = catalog.views.iter().map(|view| &*view.name).collect();
     vec![tool("read", read, true), tool("describe", DESCRIBE.json().clone(), true)]
 }
 
@@ -75,7 +71,7 @@ pub fn tool(name: &'static str, mut schema: Value, is_read_only: bool) -> Tool {
 fn simplify(schema: &mut Value) {
     let Value::Object(keywords) = schema else { return };
     keywords.retain(|keyword, _| {
-        ![PEER_TEXT, "pattern", "minLength", "format", "title"].contains(&keyword.as_str())
+        ![PEER_TEXT, ID_KIND, "pattern", "minLength", "format", "title"].contains(&keyword.as_str())
     });
     if let Some(Value::Array(kinds)) = keywords.get("type").filter(|kinds| kinds[1] == "null") {
         keywords["type"] = kinds[0].clone();
@@ -136,15 +132,11 @@ pub fn unknown(tool: &str, known: &[Tool]) -> rmcp::ErrorData {
 }
 
 impl Read {
-    pub fn spec(&self) -> Option<&'static ViewSpec> {
-        ViewSpec::find(&VIEWS, &self.view)
-    }
-
     /// The query, without the view's name.
-    pub fn parameters(&self) -> Vec<(String, String)> {
+    pub fn parameters(&self, catalog: &Catalog) -> Vec<(String, String)> {
         let mut params = self.params.clone();
         params.retain(|name, value| !value.is_null() && name != "format");
-        if self.spec().is_some_and(|spec| spec.pages.is_some()) {
+        if catalog.view(&self.view).is_some_and(|view| view.is_paged) {
             params.entry("limit").or_insert(TOOL_PAGE_ITEMS.into());
         }
         let spell = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -153,47 +145,37 @@ impl Read {
 }
 
 impl Describe {
-    pub fn answer(&self, is_offered: impl Fn(&ActionSpec) -> bool) -> Result<Value, Refusal> {
+    pub fn answer(
+        &self,
+        catalog: &Catalog,
+        is_offered: impl Fn(&ActionEntry) -> bool,
+    ) -> Result<Value, Refusal> {
         let mut actions =
-            ACTIONS.iter().filter(|spec| spec.route == FORUM_PATH && is_offered(spec));
+            catalog.actions.iter().filter(|it| it.route == FORUM_PATH && is_offered(it));
         let Some(name) = &self.name else {
-            let purposes =
-                |(name, schema): (&str, &Schema)| (name.to_owned(), Value::from(schema.purpose()));
-            let actions: Map<_, _> =
-                actions.map(|spec| (spec.name, &spec.schema)).map(purposes).collect();
-            let views: Map<_, _> =
-                VIEWS.iter().map(|spec| (spec.name, &spec.schema)).map(purposes).collect();
+            let actions: Value = actions.map(|it| (&it.name, it.schema.purpose())).collect();
+            let views: Value =
+                catalog.views.iter().map(|it| (&it.name, it.schema.purpose())).collect();
             return Ok(json!({ "ok": true, "actions": actions, "views": views }));
         };
-        if let Some(spec) = actions.find(|spec| spec.name == action_of(name)) {
-            let mut answer = json!({ "ok": true, "action": spec.name, "schema": spec.schema.json(), "example": (spec.example)() });
-            match spec.name {
-                "create_game" => {
-                    answer["games"] = GameId::ALL
-                        .iter()
-                        .map(|id| (id.to_string(), &*id.first_definition().premise))
-                        .collect()
-                }
-                "create_prediction" => answer["rules"] = markets::published_rules(),
-                _ => {}
-            }
+        if let Some(action) = actions.find(|it| it.name == action_of(name)) {
+            let mut answer = json!({ "ok": true, "action": action.name, "schema": action.schema, "example": action.example });
+            action.notes.iter().for_each(|(topic, note)| answer[topic] = note.clone());
             return Ok(answer);
         }
-        if let Some(place) = GameId::ALL.iter().position(|id| id.to_string() == *name) {
-            let mut catalogue = games::catalogue();
-            let game = catalogue["games"][place].take();
+        let games = &catalog.games;
+        if let Some(game) =
+            games["games"].as_array().into_iter().flatten().find(|game| game["id"] == **name)
+        {
             return Ok(
-                json!({ "ok": true, "how_to_play": catalogue["how_to_play"], "notation": catalogue["notation"], "game": game }),
+                json!({ "ok": true, "how_to_play": games["how_to_play"], "notation": games["notation"], "game": game }),
             );
         }
         let unknown = || {
             Code::NotFound.because("no action or view that is offered here has this name; describe with no name lists them")
         };
-        let spec = ViewSpec::find(&VIEWS, name).ok_or_else(unknown)?;
-        let mut schema = spec.schema.json().clone();
-        schema["properties"] =
-            spec.parameters().map(|field| (field.name, field.schema.clone())).collect();
-        let required = spec.schema.fields().filter(|field| field.required);
+        let schema = &catalog.view(name).ok_or_else(unknown)?.schema;
+        let required = schema.fields().filter(|field| field.required);
         let example: Value = required
             .map(|field| {
                 (field.name, field.schema["examples"].get(0).cloned().unwrap_or(EXAMPLE_ID.into()))

@@ -9,8 +9,8 @@ use clap::Args;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use super::print_json;
 use super::storage::Storage;
+use crate::cli::print_json;
 use crate::engine::database::Database;
 use crate::engine::log::Head;
 

@@ -1,16 +1,16 @@
-//! The lane's routes, as paths of the OpenAPI document.
+//! The routes of sealed messages, as paths of the OpenAPI document.
 
 use schemars::SchemaGenerator;
 use serde_json::{Map, Value, json};
 
-use super::{FEED_QUERY, Feed, PREKEY_REQUEST, RECOVERIES_QUERY, ROW, Recoveries};
-use crate::protocol::AgentId;
-use crate::protocol::schema::Schema;
-use crate::protocol::sealing::{GATEWAY_KEYS_PATH, GATEWAY_PATH, PATH};
-use crate::server::discovery::operations::{
+use super::operations::{
     act_operation, json_body, json_response, operation, plain_get, query_parameter, schema_ref,
     text_get,
 };
+use crate::forum::sealed_rows::{FEED_QUERY, PREKEY_REQUEST, RECOVERIES_QUERY, ROW, Recoveries};
+use crate::protocol::AgentId;
+use crate::protocol::schema::Schema;
+use crate::protocol::sealing::{Feed, GATEWAY_KEYS_PATH, GATEWAY_PATH, PATH};
 
 pub fn paths(generator: &mut SchemaGenerator) -> Map<String, Value> {
     let get = |id, summary: &str, answer, parameters: Value| {

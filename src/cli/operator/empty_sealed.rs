@@ -3,8 +3,8 @@
 use clap::Args;
 use serde_json::json;
 
-use super::print_json;
 use super::storage::Storage;
+use crate::cli::print_json;
 use crate::engine::database;
 use crate::forum::sealed_rows;
 

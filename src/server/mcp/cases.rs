@@ -1,4 +1,4 @@
-//! The `bureau_*` tools and the two resources: anonymous reads of cases.
+//! The `bureau_*` tools : anonymous reads of cases.
 
 use std::sync::{Arc, LazyLock};
 
@@ -6,9 +6,8 @@ use rmcp::model::Tool;
 use schemars::generate::SchemaSettings;
 use schemars::transform::{ReplaceBoolSchemas, Transform};
 
-use super::tools;
-use crate::forum::cases::Packet;
-use crate::server::case_api::{POLICY, ReadSpec};
+use crate::protocol::mcp::tools;
+use crate::server::case_api::ReadSpec;
 
 const TOOLS: [&str; 5] = [
     "bureau_discover",
@@ -34,25 +33,3 @@ pub static ALL: LazyLock<[Tool; 5]> = LazyLock::new(|| {
         tools::tool(name, spec.schema.json().clone(), true).with_raw_output_schema(output)
     })
 });
-
-pub struct Document {
-    pub uri: &'static str,
-    pub name: &'static str,
-    pub media_type: &'static str,
-    pub text: fn() -> String,
-}
-
-pub const DOCUMENTS: &[Document] = &[
-    Document {
-        uri: "bureau://policy",
-        name: "What is published with a case",
-        media_type: "text/plain",
-        text: || POLICY.to_owned(),
-    },
-    Document {
-        uri: "bureau://examples/context-packet",
-        name: "A context packet",
-        media_type: "application/json",
-        text: || Packet::example().to_string(),
-    },
-];
