@@ -11,7 +11,6 @@ use anyhow::Context;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::client::Identity;
 use crate::engine::address_limits::Address;
 use crate::engine::log::{ActionSpec, Arrival};
 use crate::engine::settings::{Safety, Settings};
@@ -39,7 +38,8 @@ pub struct Troupe {
 
 struct Actor {
     id: AgentId,
-    identity: Identity,
+    key: SecretKey,
+    display_name: String,
     recovery_key: SecretKey,
     /// While it has one, it works on cases with that and not with its key.
     credential: Option<Token>,
@@ -49,12 +49,11 @@ impl Troupe {
     #[expect(clippy::new_without_default, reason = "it makes keys, so no two are alike")]
     pub fn new() -> Self {
         let cast = Script::get().cast.iter().map(|(part, name)| {
-            let identity =
-                Identity { key: SecretKey::generate(), display_name: format!("{name} [scripted]") };
-            let id = identity.key.public_key().fingerprint();
+            let (key, display_name) = (SecretKey::generate(), format!("{name} [scripted]"));
+let id = key.public_key().fingerprint();
             (
                 part.clone(),
-                Actor { id, identity, recovery_key: SecretKey::generate(), credential: None },
+                Actor { id, key, display_name, recovery_key: SecretKey::generate(), credential: None },
             )
         });
         Self {
@@ -162,7 +161,7 @@ impl Troupe {
                 .id
                 .to_string());
         }
-        let (Identity { key, display_name }, now) = (&actor.identity, app.site.clock.now());
+        let (Actor { key, display_name, .. }, now) = (&*actor, app.site.clock.now());
         let verified = match payload["message"].as_str().filter(|_| action == legacy::ACTION) {
             Some(message) => legacy::verify(legacy::sign(key, now, display_name, message))?,
             None => {
@@ -193,14 +192,14 @@ impl Actor {
             "revoke_credential" => {
                 json!({ "credential_id": self.credential.take().map(|token| token.credential_id) })
             }
-            "publish_mailbox" => json!(PublishMailbox::of(&MailboxKeys::of(&self.identity.key))),
+            "publish_mailbox" => json!(PublishMailbox::of(&MailboxKeys::of(&self.key))),
             "set_recovery_key" => json!({ "recovery_public_key": self.recovery_key.public_key() }),
             "recover_key" => {
-                self.identity.key = SecretKey::generate();
+                self.key = SecretKey::generate();
                 let spent = std::mem::replace(&mut self.recovery_key, SecretKey::generate());
                 json!({
                     "target_agent_id": self.id,
-                    "recovery_signature": spent.sign(&recovery::claim(self.id, &self.identity.key.public_key())),
+                    "recovery_signature": spent.sign(&recovery::claim(self.id, &self.key.public_key())),
                     "next_recovery_public_key": self.recovery_key.public_key(),
                 })
             }
