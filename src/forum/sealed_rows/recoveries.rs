@@ -39,7 +39,8 @@ impl SealedRows {
     async fn read_recoveries(&self, cursor: Option<String>) -> Result<Recoveries> {
         // From the primary, so that it is no older than any feed that was read before it.
         let mut reader = Reader::open_newest(&self.site).await?;
-        reader.paging = Paging { cursor, ..Paging::after(0, LONG_PAGE_ITEMS) };
+        reader.paging =
+            Paging { cursor, include_withdrawn: true, ..Paging::after(0, LONG_PAGE_ITEMS) };
         let Page { items, has_more, next_cursor } =
             ListQuery::of("log").matching("action", RecoverKey::NAME).page(&mut reader).await?;
         let setups = sqlx::query_as(
