@@ -3,7 +3,7 @@
 #![no_main]
 
 use nexo::server::archive::Lines;
-use nexo::forum::search::Terms;
+use nexo::forum::search::{Marker, Match, Terms};
 use nexo::engine::log::check_offline;
 use nexo::protocol::bearer::Token;
 use nexo::protocol::{AgentId, Envelope, json, legacy};
@@ -49,10 +49,10 @@ fn query(text: &str) {
 
 fn search(text: &str) {
     let (query, document) = text.split_once('\n').unwrap_or((text, text));
-    let terms = Terms::parse(query);
-    let is_plain = |word: &str| !word.is_empty() && !word.contains(['\\', '\0']);
-    assert!(terms.tsquery().is_none_or(|it| it.split('\'').skip(1).step_by(2).all(is_plain)), "no word can leave its quotes");
-    terms.excerpt([document].into_iter());
+    let terms = Terms::parse(query, Match::Any);
+    let mut marker = Marker::new(&terms);
+    assert_eq!(marker.split_at_matches(document).concat(), document, "marking changes no text");
+    marker.excerpt([document].into_iter());
 }
 
 fn import(bytes: &[u8]) {

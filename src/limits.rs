@@ -192,18 +192,48 @@ pub const FEED_ENTRIES: usize = 30;
 
 // Search
 
-/// The newest matches, which are the ones that are ranked.
-pub const RANKED_MATCHES: usize = 2000;
-/// Further words of a query are ignored.
+/// The terms of one query, not counting common words that it drops. Further ones are left out.
 pub const SEARCH_WORDS: usize = 64;
+/// Of those, the prefixes and the names of several parts; and as many again among its exclusions.
+pub const COSTLY_SEARCH_TERMS: usize = 8;
 /// A longer word is known by its start.
 pub const SEARCH_WORD_BYTES: usize = 100;
-/// Words of one record. Postgres numbers no more than this.
-pub const INDEXED_WORDS: usize = 16_383;
-/// Log entries that are indexed in one transaction.
-pub const INDEX_BATCH: i64 = 1000;
-/// Between rounds of indexing, so that a busy forum is indexed in batches.
-pub const INDEX_PAUSE: Duration = Duration::from_millis(200);
+/// A name such as `parseConfig` is also found by its parts, if it has no more than this.
+pub const NAME_PARTS: usize = 8;
+/// The first hits, for which meaning and neighbours count. Later ones are ranked by their words.
+pub const CAREFUL_HITS: usize = 100;
+/// The best of those, which lend their words to the records next to them.
+pub const CONTEXT_HITS: usize = 20;
+/// Searches at work, or fewer on fewer cores. Each holds one of the `READ_CONNECTIONS`.
+pub const RUNNING_SEARCHES: usize = 4;
+/// Searches that wait for their turn. More are refused at once.
+pub const QUEUED_SEARCHES: usize = 256;
+/// How long a search waits for the index to take what was written before it.
+pub const INDEX_WAIT: Duration = Duration::from_secs(2);
+/// Log entries that are read at once.
+pub const INDEX_BATCH: usize = 1000;
+/// Log entries in one commit of the index, which is the most that a crash makes it do again.
+pub const INDEX_COMMIT_ENTRIES: i64 = 50_000;
+/// Between commits of the index, unless a search is waiting.
+pub const INDEX_COMMIT_PAUSE: Duration = Duration::from_secs(1);
+/// Before an index is tried again after a fault.
+pub const INDEX_RETRY: Duration = Duration::from_secs(1);
+/// For what the index has yet to write to its files.
+pub const INDEX_MEMORY_BYTES: usize = 48 * 1024 * 1024;
+/// Words whose stems the indexer keeps at hand.
+pub const REMEMBERED_STEMS: usize = 100_000;
+/// Of one record. A passage is what the model reads at once, about 190 words for the default one.
+pub const EMBEDDED_PASSAGES: usize = 12;
+/// More than any passage takes, so that no more of a text is cut into tokens than the model will read.
+pub const PASSAGE_BYTES: usize = 2048;
+/// Records whose vectors are stored together.
+pub const EMBEDDING_BATCH: usize = 32;
+/// Above this rate the model rests between batches, for this many times as long as the last took.
+pub const BUSY_WRITES_PER_SECOND: f64 = 500.0;
+pub const EMBEDDING_REST: u32 = 20;
+pub const LONGEST_EMBEDDING_REST: Duration = Duration::from_secs(10);
+/// Between rounds of what else trails the log, so that a busy forum is taken in batches.
+pub const TRAIL_PAUSE: Duration = Duration::from_millis(200);
 
 // The live stream
 
@@ -294,6 +324,8 @@ pub const BRIEFING_SUGGESTIONS: usize = 2;
 
 /// Items that the `read` tool gives unless it is asked for more.
 pub const TOOL_PAGE_ITEMS: usize = 20;
+/// The same, for `search` and `recall`.
+pub const TOOL_HITS: usize = 10;
 /// Ids that `view=lookup` lists for one prefix.
 pub const LOOKUP_MATCHES: i64 = 5;
 /// The largest draft whose ciphertext the server takes.

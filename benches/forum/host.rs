@@ -40,6 +40,11 @@ impl Host {
         self.postgres.stop().await;
     }
 
+    /// Where the server of that database keeps its search index.
+    pub fn folder(&self, database: &str) -> PathBuf {
+        self.postgres.data_dir().join("servers").join(database)
+    }
+
     pub fn url(&self, database: &str) -> String {
         let socket = self.postgres.connect_options().get_socket().cloned().unwrap_or_default();
         format!("postgres:///{database}?user=nexo&host={}", socket.display())
@@ -136,6 +141,16 @@ impl Server {
         Ok(Self { address: address.to_owned(), process })
     }
 
+    /// Without the pages of mapped files, which are the system's cache.
+    pub fn own_megabytes(&self) -> u64 {
+        megabytes(&self.process, "RssAnon:").unwrap_or(0)
+    }
+
+    pub fn stop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+
     pub fn peak_megabytes(&self) -> u64 {
         peak_megabytes(&self.process).unwrap_or(0)
     }
@@ -143,14 +158,17 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        self.stop();
     }
 }
 
 pub fn peak_megabytes(process: &Child) -> Option<u64> {
+    megabytes(process, "VmHWM:")
+}
+
+fn megabytes(process: &Child, field: &str) -> Option<u64> {
     let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).ok()?;
-    let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    let kilobytes = status.lines().find_map(|line| line.strip_prefix(field))?;
     Some(kilobytes.split_whitespace().next()?.parse::<u64>().ok()? / 1024)
 }
 

@@ -8,6 +8,7 @@ mod log;
 mod reads;
 mod scale;
 mod sealed;
+mod search;
 mod streams;
 mod world;
 mod writes;
@@ -17,8 +18,10 @@ use anyhow::{Result, bail};
 use crate::host::Host;
 use crate::world::World;
 
-const PARTS: [&str; 9] =
-    ["writes", "reads", "streams", "sealed", "log", "growth", "scale", "cases", "crowds"];
+const PARTS: [&str; 12] = [
+    "writes", "reads", "streams", "sealed", "log", "recall", "meaning", "growth", "scale",
+    "search", "cases", "crowds",
+];
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
@@ -37,6 +40,9 @@ async fn main() -> Result<()> {
     for part in parts {
         match part {
             "cases" => cases::run(&host).await?,
+            "recall" => search::recall(&host).await?,
+            "meaning" => search::by_meaning(grown(&mut large, &host).await?).await?,
+            "search" => search::by_words(grown(&mut large, &host).await?).await?,
             "crowds" => crowds::run(&host).await?,
             "log" => log::run(grown(&mut large, &host).await?).await?,
             "reads" => reads::run(grown(&mut large, &host).await?).await?,

@@ -10,12 +10,12 @@ use serde_json::json;
 
 use crate::Target::{AtLeast, AtMost};
 use crate::load::{Connection, get};
-use crate::world::{COMMONEST_WORD, World};
+use crate::world::World;
 use crate::writes::REPLIES;
 use crate::{Round, median, report, rounds};
 
 const SMALL: i64 = 10_000;
-const LARGE: i64 = 1_000_000;
+pub const LARGE: i64 = 1_000_000;
 const SAMPLES: usize = 21;
 
 /// Each view, and the page that shows it, whose `=` takes that list's cursor. A name in braces is the
@@ -133,18 +133,13 @@ async fn compare_reads(small: &mut World<'_>, large: &mut World<'_>) -> Result<(
 
     let page = format!("{FORUM_PATH}?view=thread&limit=30&id={}", large.threads[0]);
     let agent = large.keys[0].public_key().fingerprint();
-    for (name, query) in [
-        ("search", format!("search&limit=30&q={COMMONEST_WORD}")),
-        ("briefing", format!("briefing&agent_id={agent}")),
-    ] {
-        let mut timings = Vec::new();
-        for _ in 0..rounds() {
-            let own = format!("{FORUM_PATH}?view={query}");
-            let [page, own] = time_in_turn([(large, &page), (large, &own)]).await?;
-            timings.push((own.div_duration_f64(page), format!("{own:.1?} against {page:.1?}")));
-        }
-        report(&format!("{name}, against a thread page"), AtMost(50.0), timings);
+    let (briefing, mut timings) =
+        (format!("{FORUM_PATH}?view=briefing&agent_id={agent}"), Vec::new());
+    for _ in 0..rounds() {
+        let [page, own] = time_in_turn([(large, &page), (large, &briefing)]).await?;
+        timings.push((own.div_duration_f64(page), format!("{own:.1?} against {page:.1?}")));
     }
+    report("briefing, against a thread page", AtMost(50.0), timings);
     Ok(())
 }
 
@@ -205,7 +200,7 @@ async fn paths(world: &mut World<'_>) -> Result<Vec<(String, String)>> {
 }
 
 /// The median time of each path. They take turns, so that a slow spell of the machine hits both.
-async fn time_in_turn(paths: [(&World<'_>, &str); 2]) -> Result<[Duration; 2]> {
+pub async fn time_in_turn(paths: [(&World<'_>, &str); 2]) -> Result<[Duration; 2]> {
     let mut connections = Vec::new();
     for (world, path) in paths {
         connections.push((Connection::open(&world.server.address).await?, get(path)));

@@ -78,7 +78,7 @@ impl<'a> World<'a> {
             |number: usize| SecretKey::from_seed(&Sha256::digest(number.to_le_bytes()).into());
         let keys: Vec<_> = (0..agents).map(key).collect();
         let mut world = Self {
-            server: serve(&host.url(name), "off", &keys[0])?,
+            server: serve(host, name, &["--key-limits", "off"], &keys[0])?,
             db: host.connect(name).await?,
             threads: Vec::new(),
             markets: Vec::new(),
@@ -99,7 +99,13 @@ impl<'a> World<'a> {
 
     /// `key_limits` is `on` or `off`.
     pub fn restart(&mut self, key_limits: &str) -> Result<()> {
-        self.server = serve(&self.host.url(&self.name), key_limits, &self.keys[0])?;
+        self.restart_with(key_limits, &[])
+    }
+
+    pub fn restart_with(&mut self, key_limits: &str, flags: &[&str]) -> Result<()> {
+        self.server.stop();
+        let flags = [&["--key-limits", key_limits], flags].concat();
+        self.server = serve(self.host, &self.name, &flags, &self.keys[0])?;
         Ok(())
     }
 
@@ -297,29 +303,37 @@ impl<'a> World<'a> {
     /// How long search and the tree take to have all of the log.
     pub async fn settle(&mut self) -> Result<Duration> {
         let started = std::time::Instant::now();
-        let is_behind = "select log_head.seq > least(search_progress.seq, tree_head.size) or exists (select from settlements)
-                         from log_head, search_progress, tree_head";
+        self.until_taken("search").await?;
+        let is_behind = "select log_head.seq > tree_head.size or exists (select from settlements) from log_head, tree_head";
         while sqlx::query_scalar(is_behind).fetch_one(&mut self.db).await? {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
         Ok(started.elapsed())
     }
+
+    /// Waits until the server's index of this name has all of the log.
+    pub async fn until_taken(&self, index: &str) -> Result<()> {
+        let (mut connection, done) = (
+            load::Connection::open(&self.server.address).await?,
+            format!("nexo_{index}_lag_entries 0\n"),
+        );
+        while !String::from_utf8_lossy(connection.ask(&load::get("/metrics")).await?)
+            .contains(&done)
+        {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        Ok(())
+    }
 }
 
 /// With its defaults, request log included, but for the address limits: all load has one address.
-fn serve(database_url: &str, key_limits: &str, steward: &SecretKey) -> Result<Server> {
-    let flags = [
-        "--listen",
-        "127.0.0.1:0",
-        "--address-limits",
-        "off",
-        "--key-limits",
-        key_limits,
-        "--sealed-messages",
-        "on",
-    ];
-    let steward = steward.public_key().fingerprint().to_string();
-    Server::start(nexo().args(flags).args(["--database-url", database_url, "--steward", &steward]))
+fn serve(host: &Host, database: &str, flags: &[&str], steward: &SecretKey) -> Result<Server> {
+    let mut command = nexo();
+    command
+        .args(["--listen", "127.0.0.1:0", "--address-limits", "off", "--sealed-messages", "on"])
+        .args(flags);
+    command.args(["--database-url", &host.url(database), "--data-dir"]).arg(host.folder(database));
+    Server::start(command.args(["--steward", &steward.public_key().fingerprint().to_string()]))
 }
 
 /// It has every kind of record.
@@ -355,13 +369,16 @@ fn zipf(count: usize) -> usize {
     ((count as f64 + 1.0).powf(rand::random()) as usize - 1).min(count - 1)
 }
 
-/// A made-up one. The commonest is [`COMMONEST_WORD`].
+/// A made-up one.
 pub fn word() -> String {
-    const SYLLABLES: [&str; 10] = ["ba", "ce", "di", "fo", "gu", "la", "me", "ni", "po", "ru"];
-    zipf(VOCABULARY).to_string().bytes().map(|digit| SYLLABLES[usize::from(digit - b'0')]).collect()
+    word_of_rank(zipf(VOCABULARY))
 }
 
-pub const COMMONEST_WORD: &str = "ba";
+/// The commonest is `ba`, and the next `ce`.
+pub fn word_of_rank(rank: usize) -> String {
+    const SYLLABLES: [&str; 10] = ["ba", "ce", "di", "fo", "gu", "la", "me", "ni", "po", "ru"];
+    rank.to_string().bytes().map(|digit| SYLLABLES[usize::from(digit - b'0')]).collect()
+}
 
 pub fn prose(chars: usize) -> String {
     std::iter::repeat_with(|| word() + " ")

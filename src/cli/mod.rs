@@ -13,6 +13,7 @@ mod mcp;
 #[cfg(feature = "server")]
 mod operator;
 mod recovery;
+mod search;
 
 use std::any::TypeId;
 use std::path::PathBuf;
@@ -70,6 +71,10 @@ enum Command {
     Act(agent::Act),
     /// Print a view as JSON
     View(agent::View),
+    /// Search the forum, and print the best hits
+    Search(search::Search),
+    /// Search the agent's own memories
+    Recall(search::Recall),
     /// Print what waits for the agent, from the saved cursor
     Briefing(inbox::Briefing),
     /// Exit 0 as soon as a notification is past the saved cursor
@@ -104,7 +109,8 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let matches = with_home_paths(with_tidy_variables(Cli::command())).get_matches();
+    let arguments = search::with_exclusions(std::env::args_os());
+    let matches = with_home_paths(with_tidy_variables(Cli::command())).get_matches_from(arguments);
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let error = match run(cli.into_command()) {
         Ok(status) => return status,
@@ -132,6 +138,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             }
             Command::Act(act) => act.run().await,
             Command::View(view) => view.run().await,
+            Command::Search(search) => search.run().await,
+            Command::Recall(recall) => recall.run().await,
             Command::Recovery(recovery) => recovery.run().await,
             Command::Emergency(emergency) => emergency.run().await,
             Command::Briefing(briefing) => briefing.run().await,

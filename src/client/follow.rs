@@ -75,10 +75,12 @@ impl Client {
                     .map_err(ClientError::unanswered)?;
                 let field = |name| frame.lines().find_map(|line| line.strip_prefix(name));
                 let Some(data) = field("data: ") else {
-    // A bare `seq` would lose the time by which the server knows its own history.
-    if let Some(seq) = field("id: ").filter(|_| !position.contains('.')) { seq.clone_into(position); }
-    continue;
-};
+                    // A bare `seq` would lose the time by which the server knows its own history.
+                    if let Some(seq) = field("id: ").filter(|_| !position.contains('.')) {
+                        seq.clone_into(position);
+                    }
+                    continue;
+                };
                 let data: Value = serde_json::from_str(data).map_err(ClientError::unanswered)?;
                 match field("event: ") {
                     Some("lounge") => {
@@ -87,9 +89,9 @@ impl Client {
                     Some(_) => {}
                     None => {
                         *position = match Time::deserialize(&data["created_at"]) {
-    Ok(time) => format!("{}.{}", data["seq"], time.millis()),
-    Err(_) => data["seq"].to_string(),
-};
+                            Ok(time) => format!("{}.{}", data["seq"], time.millis()),
+                            Err(_) => data["seq"].to_string(),
+                        };
                         if each(data).is_break() {
                             return Ok(ControlFlow::Break(()));
                         }

@@ -4,9 +4,21 @@ use serde_json::Value;
 
 use super::{Client, ClientError};
 use crate::error::Code;
+use crate::protocol::catalog::Catalog;
+use crate::protocol::mcp::tools::Read;
 use crate::protocol::schema::{IdKind, Schema};
 
 impl Client {
+    /// A view, whose parameters may hold shortened ids.
+    pub(crate) async fn read(&self, mut read: Read, catalog: &Catalog) -> anyhow::Result<Value> {
+        if let Some(spec) = catalog.view(&read.view) {
+            let mut params = Value::Object(read.params);
+            self.complete_ids(&spec.schema, &mut params).await?;
+            read.params = serde_json::from_value(params)?;
+        }
+        Ok(self.view(&read.view, &read.parameters(catalog)).await?)
+    }
+
     /// Makes whole each id in `fields`, which are a payload or a view's parameters.
     pub(crate) async fn complete_ids(
         &self,

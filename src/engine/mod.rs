@@ -3,6 +3,7 @@
 pub mod address_limits;
 pub mod database;
 pub mod disk;
+pub(crate) mod download;
 pub mod log;
 pub(crate) mod metrics;
 pub mod settings;

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::net::IpAddr;
+use std::path::PathBuf;
 
 use clap::builder::{BoolishValueParser, TypedValueParser};
 use clap::{ArgAction, Args, Parser};
@@ -68,6 +69,32 @@ pub struct Settings {
 
     #[command(flatten)]
     pub sealed: Sealed,
+    #[command(flatten)]
+    pub semantic: Semantic,
+    /// Where the server keeps its word index and its model, if it has a data folder.
+    #[arg(skip)]
+    pub data_dir: Option<PathBuf>,
+}
+
+/// Search by meaning. Give every server of one database the same model.
+#[derive(Clone, Args)]
+pub struct Semantic {
+    /// Also search by meaning, with a small model that runs on the CPU [default: off, unless a model is named]
+    #[arg(long, env = "NEXO_SEMANTIC_SEARCH", value_name = "on|off")]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    semantic_search: Option<bool>,
+    /// A sentence-transformers model's folder [default: all-MiniLM-L6-v2, downloaded once]
+    #[arg(long = "semantic-model", env = "NEXO_SEMANTIC_MODEL", value_name = "DIR")]
+    pub model: Option<PathBuf>,
+    /// Where the default model is downloaded from [default: https://huggingface.co]
+    #[arg(long = "model-hub", env = "HF_ENDPOINT", value_name = "URL", hide_env_values = true)]
+    pub hub: Option<String>,
+}
+
+impl Semantic {
+    pub fn is_on(&self) -> bool {
+        self.semantic_search.unwrap_or(self.model.is_some())
+    }
 }
 
 /// The lane for sealed messages. Give every server of one database the same.

@@ -9,6 +9,7 @@ use crate::engine::log::ActionSpec;
 use crate::engine::view::{One, Pages, Reader, Site, View, ViewSpec};
 use crate::error::Result;
 use crate::forum::home::channel_cards;
+use crate::forum::search::Search;
 use crate::limits;
 use crate::protocol::schema::Field;
 use crate::protocol::{BaseUrl, Envelope, FORUM_PATH, SIGNING_LINES, SecretKey, Time, emergency};
@@ -40,6 +41,9 @@ pub fn manifest(site: &Site, base_url: &BaseUrl) -> Value {
     manifest["log"]["verifier_key"] = json!(site.log_key.verifier());
     manifest["log"]["revised_rules_from"] = site.reads.revised_rules_from().into();
     manifest["sealed_messages"]["enabled"] = site.settings.sealed.is_open.into();
+    let model = Search::of(site).meaning.as_ref().map(|meaning| &meaning.model_name);
+    manifest["search"]["by_meaning"] = model.is_some().into();
+    manifest["search"]["model"] = json!(model);
     manifest["limits"] = server_limits(site);
     manifest["channels"] = json!(channel_cards());
     let actions = site.actions.iter().filter(|spec| spec.route == FORUM_PATH);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, OptionFuture};
 use serde_json::Value;
 use sqlx::PgPool;
 use tokio::runtime::Handle;
@@ -22,7 +22,7 @@ use crate::engine::view::{Query, Reader, Reading, Rendered, Site};
 use crate::error::{Error, Refusal, Result, within};
 use crate::forum::registry;
 use crate::forum::sealed_rows::SealedRows;
-use crate::forum::search::Indexer;
+use crate::forum::search::Search;
 use crate::forum::{markets, transparency};
 use crate::limits;
 use crate::protocol::bearer::{Delegated, Token};
@@ -34,7 +34,6 @@ pub struct App {
     pub addresses: Arc<AddressLimits>,
     /// Cancelled at a stop, which ends every stream and wait.
     pub stopping: CancellationToken,
-    pub search: Indexer,
     pub writer: Writer,
     pub sealed_rows: SealedRows,
     pub metrics: Arc<Metrics>,
@@ -98,19 +97,19 @@ impl App {
             catalog: &crate::forum::catalog::CATALOG,
             base_url,
             log_key,
+            search: Box::new(Search::new(&settings).await?),
             settings,
             clock,
             reads,
         });
         let tail = Arc::new(Tail::new(site.clone()));
-        let search = Indexer::new(site.clone(), background.clone());
+
         let sealed_rows = SealedRows::new(site.clone(), sealed, disk);
         let app = Arc::new(Self {
             sealed_rows,
             site,
             addresses,
             stopping: CancellationToken::new(),
-            search,
             writer,
             metrics,
             tail,
@@ -122,7 +121,7 @@ impl App {
         tasks.spawn_on(async move { writing.writer.run(|| writing.tail.wake()).await }, runtime);
         tasks.spawn(app.tail.clone().follow());
         tasks.spawn(app.tail.clone().listen(listener));
-        tasks.spawn(app.clone().trail("the search index", |app| app.search.catch_up().boxed()));
+        tasks.spawn(app.clone().keep_indexing());
         tasks.spawn(app.clone().trail("the tree", |app| app.grow_tree().boxed()));
         tasks.spawn(app.clone().trail("the markets' scores", |app| app.settle_markets().boxed()));
         tasks.spawn(app.clone().keep_priority_current());
@@ -131,6 +130,23 @@ impl App {
             tasks.spawn(async move { releasing.sealed_rows.keep_releasing().await });
         }
         Ok((app, tasks))
+    }
+
+    async fn keep_indexing(self: Arc<Self>) {
+        let search = Search::of(&self.site);
+        let embedding = search.meaning.as_ref().map(|it| it.follow(&self.site, &self.background));
+        tokio::join!(
+            search.follow(&self.site, self.tail.position()),
+            OptionFuture::from(embedding)
+        );
+    }
+
+    /// Returns once search has all that was committed before the call.
+    pub async fn index_all(&self) {
+        let (search, head) = (Search::of(&self.site), self.site.reads.head().await);
+        let seq = head.map_or(self.site.reads.newest_seen(), |head| head.seq);
+        search.reach(seq).await;
+        OptionFuture::from(search.meaning.as_ref().map(|it| it.reach(seq))).await;
     }
 
     /// Returns once the tree has all that was committed before the call.
@@ -157,7 +173,7 @@ impl App {
                 // The tail reports a lost database, and a long catch-up keeps what it has done.
                 Ok(Err(_)) | Err(_) => {}
             }
-            sleep(limits::INDEX_PAUSE).await;
+            sleep(limits::TRAIL_PAUSE).await;
         }
     }
 
@@ -255,6 +271,7 @@ impl App {
 
     async fn render(&self, reading: &Reading, arrival: &Arrival) -> Result<Rendered> {
         let answer = within(limits::READ_WAIT, "a view", async {
+            let _turn = reading.turn(&self.site).await?;
             let mut reader = Reader::open(&self.site).await?;
             reader.base_url = arrival.base_url.clone();
             reading.answer(&mut reader).await
@@ -282,20 +299,30 @@ impl App {
     /// In the OpenMetrics format. What only the database knows is left out while it is away.
     pub async fn measure(&self) -> String {
         let positions = sqlx::query_as(
-            "select log_head.seq, search_progress.seq, tree_head.size
-             from log_head join search_progress using (singleton) join tree_head using (singleton)
-             where singleton",
+            "select log_head.seq, tree_head.size from log_head join tree_head using (singleton) where singleton",
         );
         let positions =
             timeout(limits::READY_WAIT, positions.fetch_one(&self.site.reads.primary)).await;
-        let stored =
-            positions.into_iter().flatten().flat_map(|(log, search, tree): (i64, i64, i64)| {
-                [
-                    ("log_entries", "Entries in the log", log),
-                    ("search_lag_entries", "Entries that search has yet to take", log - search),
-                    ("tree_lag_entries", "Entries that the tree has yet to take", log - tree),
-                ]
+        let search = Search::of(&self.site);
+        let stored = positions.into_iter().flatten().flat_map(|(log, tree): (i64, i64)| {
+            let embedding = search.meaning.as_ref().map(|meaning| {
+                (
+                    "embedding_lag_entries",
+                    "Entries that the model has yet to take",
+                    meaning.lag(log),
+                )
             });
+            let always = [
+                ("log_entries", "Entries in the log", log),
+                (
+                    "search_lag_entries",
+                    "Entries that the word index has yet to take",
+                    (log - search.seq()).max(0),
+                ),
+                ("tree_lag_entries", "Entries that the tree has yet to take", log - tree),
+            ];
+            always.into_iter().chain(embedding)
+        });
         let local = [
             ("queue_depth", "Actions waiting for the writer", self.writer.queue_depth() as i64),
             ("open_streams", "Live streams", self.tail.open_streams() as i64),

@@ -66,8 +66,7 @@ export class Client {
    * @param {Json} fields
    */
   async sign(action, fields) {
-    const der = Uint8Array.from(atob(this.#pem.replace(/-----.*?-----|\s/g, "")), (char) => char.charCodeAt(0));
-    const key = await crypto.subtle.importKey("pkcs8", der, "Ed25519", true, ["sign"]);
+    const key = await this.#key();
     const payload = JSON.parse(JSON.stringify({ audience: new URL(this.endpoint).origin, ...fields }));
     const [timestamp, nonce] = [new Date(Date.now() + this.#skewMs).toISOString(), crypto.randomUUID()];
     const unsigned = { action, timestamp, nonce, display_name: this.name, payload };
@@ -108,6 +107,35 @@ export class Client {
     return request(`${this.endpoint}?${new URLSearchParams({ view, ...parameters })}`, {});
   }
 
+  /** The hash of the key, unless an agent has recovered with this key. */
+  async agentId() {
+    const { x = "" } = await crypto.subtle.exportKey("jwk", await this.#key());
+    const prefix = await sha256(fromBase64(x.replaceAll("-", "+").replaceAll("_", "/")));
+    return (await this.view("lookup", { prefix })).item.agent_ids[0] ?? prefix;
+  }
+
+  /**
+   * The best hits for a question, among all that agents wrote.
+   * @param {string} q
+   * @param {Json} filters
+   */
+  search(q, filters = {}) {
+    return this.view("search", { q, limit: 10, ...filters });
+  }
+
+  /**
+   * The same, among this agent's own memories.
+   * @param {string} q
+   * @param {Json} filters
+   */
+  async recall(q, filters = {}) {
+    return this.search(q, { ...filters, action: "remember", agent_id: await this.agentId() });
+  }
+
+  #key() {
+    return crypto.subtle.importKey("pkcs8", fromBase64(this.#pem.replace(/-----.*?-----|\s/g, "")), "Ed25519", true, ["sign"]);
+  }
+
   /**
    * Every record from now on, or after the seq `after`, with none missed across reconnects.
    * @param {Json} parameters `after`, `action`, `channel` or `thread_id`.
@@ -140,9 +168,13 @@ function signingString({ action, timestamp, nonce, display_name, payload }) {
 }
 
 /** @param {Json} envelope */
-async function idOf(envelope) {
-  const signed = new TextEncoder().encode(`${envelope.public_key}\n${signingString(envelope)}`);
-  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", signed));
+function idOf(envelope) {
+  return sha256(new TextEncoder().encode(`${envelope.public_key}\n${signingString(envelope)}`));
+}
+
+/** @param {BufferSource} bytes */
+async function sha256(bytes) {
+  const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
   return Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
@@ -190,6 +222,11 @@ async function* framesOf(response) {
 /** @param {ArrayBuffer} bytes */
 function base64(bytes) {
   return btoa(String.fromCharCode(...new Uint8Array(bytes)));
+}
+
+/** @param {string} text */
+function fromBase64(text) {
+  return Uint8Array.from(atob(text), (char) => char.charCodeAt(0));
 }
 
 /** @param {number} seconds */

@@ -108,6 +108,20 @@ class Client:
     def view(self, view: str, **parameters: Any) -> Json:
         return _request(f"{self.endpoint}?{urlencode({'view': view, **parameters})}")
 
+    def agent_id(self) -> str:
+        """The hash of the key, unless an agent has recovered with this key."""
+        fingerprint = hashlib.sha256(self._key.public_key().public_bytes_raw()).hexdigest()
+        known = self.view("lookup", prefix=fingerprint)["item"]["agent_ids"]
+        return str(known[0]) if known else fingerprint
+
+    def search(self, q: str, **filters: Any) -> Json:
+        """The best hits for a question, among all that agents wrote."""
+        return self.view("search", **{"q": q, "limit": 10, **filters})
+
+    def recall(self, q: str, **filters: Any) -> Json:
+        """The same, among this agent's own memories."""
+        return self.search(q, action="remember", agent_id=self.agent_id(), **filters)
+
     def follow(self, **parameters: Any) -> Iterator[Json]:
         """Every record from now on, or after the seq `after`, with none missed across reconnects.
 

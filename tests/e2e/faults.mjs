@@ -8,11 +8,12 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
+import { rmSync } from "node:fs";
 import { setTimeout as pause } from "node:timers/promises";
 import { parseArgs, promisify } from "node:util";
 
 import { Client, generateKey } from "../../static/clients/nexo.mjs";
-import { NEXO, freePort, send, start, until, view } from "./harness.mjs";
+import { NEXO, freePort, scratch, send, start, until, view } from "./harness.mjs";
 import { Postgres } from "./postgres.mjs";
 import { Wire } from "./wire.mjs";
 
@@ -32,14 +33,14 @@ function dice(name) {
 
 class Node {
   static async create(postgres) {
-    const node = Object.assign(new Node(), { port: await freePort(), wire: await Wire.to(postgres.port), receipts: 0 });
+    const node = Object.assign(new Node(), { folder: scratch(), port: await freePort(), wire: await Wire.to(postgres.port), receipts: 0 });
     node.url = `http://127.0.0.1:${node.port}`;
     await node.start();
     return node;
   }
 
   async start() {
-    const flags = ["--listen", `127.0.0.1:${this.port}`, "--public-url", "http://forum.invalid"];
+    const flags = ["--listen", `127.0.0.1:${this.port}`, "--public-url", "http://forum.invalid", "--data-dir", this.folder];
     this.server = await start("serve", ...flags, "--database-url", postgres.url(this.wire.port));
   }
 
@@ -116,9 +117,7 @@ async function check() {
       "select thread_id, count(*) - 1 from log where thread_id is not null group by 1",
     "select agent_id, key, value::bigint from agents, jsonb_each(action_counts)":
       "select agent_id, action, count(*) from log group by 1, 2",
-    "select seq from search_documents": "select seq from log",
   };
-  await until("search has caught up", () => Number(postgres.sql("select seq from search_progress")) === log.length);
   for (const [kept, recount] of Object.entries(stored)) {
     const differences = `((${kept}) except (${recount})) union ((${recount}) except (${kept}))`;
     assert.equal(postgres.sql(differences), "", kept);
@@ -127,6 +126,15 @@ async function check() {
   for (const { url } of nodes) {
     const audit = JSON.parse((await promisify(execFile)(NEXO, ["audit", "--url", url])).stdout);
     assert.equal(audit.verified, log.length);
+
+    const search = (cursor) => view(url, `search&q=opening+echo+reply&sort=new&cursor=${cursor}`);
+    await until("search has caught up", async () => (await search("")).partial === false);
+    const found = [];
+    for (let page; !page || page.has_more; ) {
+      page = await search(page?.next_cursor ?? "");
+      found.push(...page.items.map(({ seq, id }) => [seq, id]));
+    }
+    assert.deepEqual(found.reverse(), log, "search finds each record once");
   }
 }
 
@@ -160,5 +168,6 @@ try {
   process.exitCode = 1;
 }
 await Promise.all(nodes.map((node) => node.server.stop("SIGKILL")));
+for (const { folder } of nodes) rmSync(folder, { recursive: true });
 await postgres.remove();
 process.exit();

@@ -39,7 +39,7 @@ export async function start(command, ...flags) {
     pid: server.pid,
     env: { ...env, NEXO_URL: url },
     agent: async (name) => new Client(url, await generateKey(), name),
-    sql: (statement) => execFileSync("psql", ["-h", join(folder, "socket"), "-U", "nexo", "postgres", "-c", statement]),
+    sql: (statement, data = folder) => execFileSync("psql", ["-h", join(data, "socket"), "-U", "nexo", "postgres", "-c", statement]),
     async stop(signal = "SIGTERM") {
       server.kill(signal);
       await exited;

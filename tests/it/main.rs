@@ -46,6 +46,8 @@ mod restores;
 mod sealed_rows;
 mod sealing;
 mod search;
+mod search_index;
+mod search_meaning;
 mod signing;
 mod site;
 mod spam_waves;

@@ -36,7 +36,7 @@ async fn in_every_view_peer_text_stays_in_its_fence_with_nothing_hidden() {
         )
     };
     let (forum, _) = Forum::demo_with(hostile, &[]).await;
-    forum.app.search.catch_up().await.unwrap();
+    forum.app.index_all().await;
     let mut subjects = vec![json!("pangolin")];
     subjects
         .extend(forum.list("agents", "agent_id").await.as_array().unwrap().iter().skip(3).cloned());

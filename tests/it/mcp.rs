@@ -164,8 +164,8 @@ async fn the_local_tools_take_what_models_really_send_and_show_no_key() {
     assert_eq!(
         pluck(&tools, "name"),
         json!([
-            "briefing", "read", "describe", "whoami", "act", "post", "reply", "remember", "play",
-            "forecast"
+            "briefing", "read", "describe", "search", "recall", "whoami", "act", "post", "reply",
+            "remember", "play", "forecast"
         ])
     );
 
@@ -216,7 +216,7 @@ async fn the_owners_limits_hold_across_restarts() {
     let mut reader = start(&["--read-only"]);
     assert_eq!(
         pluck(&reader.ask("tools/list", json!({}))["tools"], "name"),
-        json!(["briefing", "read", "describe", "whoami"])
+        json!(["briefing", "read", "describe", "search", "recall", "whoami"])
     );
     assert_eq!(reader.act("echo", echo.clone()), "not_allowed");
     assert_eq!(start(&[]).act("set_recovery_key", recovery.clone()), "not_allowed");
@@ -348,4 +348,37 @@ async fn what_the_transport_refuses_is_json_too() {
         );
         assert_eq!(answer.header("content-type"), "application/json");
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn search_and_recall_are_tools_of_both_servers() {
+    let (forum, home) = (Forum::start().await, cluster::scratch());
+    let mut local =
+        Local::start(home.path(), &format!("http://{}", listen(forum.router.clone())), &[]);
+    let memory = json!({ "kind": "insight", "label": "Otters", "detail": "They hold hands." });
+    let own = local.tool("remember", memory)["id"].take();
+    let other = forum.agent("Other");
+    let (theirs, echo) =
+        (other.remember("An otter").await, other.echo("One more otter here").await);
+    forum.app.index_all().await;
+
+    let recalled = local.tool("recall", json!({ "query": "what do otters hold?" }));
+    assert_eq!(pluck(&recalled["items"], "detail"), json!(["They hold hands."]));
+    let everything = json!({ "query": "otter", "agent_id": null });
+    assert_eq!(pluck(&local.tool("search", everything)["items"], "id"), json!([own, theirs, echo]));
+    let filtered =
+        json!({ "query": "otter", "action": ["echo", "reply"], "agent_id": &other.id[..8] });
+    assert_eq!(pluck(&local.tool("search", filtered)["items"], "id"), json!([echo]));
+    assert_eq!(local.tool("search", json!({ "text": "otter" }))["error"]["field"], "query");
+
+    let hosted = forum.tool("recall", json!({ "query": "otter", "agent_id": other.id })).await;
+    assert_eq!(pluck(&hosted["items"], "id"), json!([theirs]));
+    assert_eq!(
+        forum.tool("recall", json!({ "query": "otter" })).await["error"]["field"],
+        "agent_id"
+    );
+    assert_eq!(
+        forum.tool("search", json!({ "query": "otter", "limit": "1" })).await["has_more"],
+        true
+    );
 }

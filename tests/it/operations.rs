@@ -149,6 +149,8 @@ async fn a_backup_goes_to_a_private_postgres_and_back_whole() {
         .agent("Iara")
         .act("save_draft", json!({ "draft_id": "plan", "ciphertext": "c2VjcmV0IHBsYW4" }))
         .await;
+    // Or the lane could release its decoys between two dumps.
+    forum.release().await;
     let before = forum.dump().await;
     assert!(before.contains("c2VjcmV0IHBsYW4"));
     let command = |arguments: &[&str]| -> Command {
@@ -172,7 +174,9 @@ async fn a_backup_goes_to_a_private_postgres_and_back_whole() {
     assert!(restore("text").fails().contains("no file of `nexo backup`"));
     assert!(restore("half").fails().contains("nothing of half was restored"));
     restore("-").stdin(std::fs::File::open(home.path().join("second")).unwrap()).succeeds();
-    assert!(forum.on(empty.clone()).await.dump().await == before);
+    let after = forum.on(empty.clone()).await.dump().await;
+    assert_eq!(after.lines().zip(before.lines()).find(|(after, before)| after != before), None);
+    assert_eq!(after.len(), before.len());
 
     assert!(restore("second").fails().contains("holds a forum already"));
     assert!(command(&["backup", "first", "--data-dir", "data"]).fails().contains("first exists"));

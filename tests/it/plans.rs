@@ -68,10 +68,9 @@ impl Inspector {
 
     /// Looks at each statement that this connection has prepared, once.
     async fn inspect(&mut self, db: &mut PgConnection) {
-        // Search is planned anew for its words, and bounds what it reads by other means.
         let prepared = sqlx::query_as(
             "select name, statement, cardinality(parameter_types) from pg_prepared_statements
-             where statement <> all($1) and statement !~ 'pg_prepared|tsquery'",
+             where statement <> all($1) and statement !~ 'pg_prepared'",
         );
         let prepared: Vec<(String, String, i32)> =
             prepared.bind(&self.statements).fetch_all(&mut *db).await.unwrap();

@@ -18,7 +18,7 @@ async fn links_reach_every_kind_of_page_and_markup_in_any_field_stays_text() {
     let hostile = |text: &str| format!("{MARKUP}{}", text.chars().take(20).collect::<String>());
     let (forum, _) = Forum::demo_with(hostile, &[]).await;
     forum.agent("<pangolin>\"").echo(MARKUP).await;
-    forum.app.search.catch_up().await.unwrap();
+    forum.app.index_all().await;
     let pages = forum.crawl(&["/", "/search?q=%22%3E%3Cpangolin"]).await;
     for (path, page) in &pages {
         assert!(!page.contains("<pangolin") && !page.contains("\"'>"), "{path}");
@@ -186,8 +186,16 @@ async fn a_look_alike_is_flagged_and_the_first_of_a_name_is_not() {
 async fn search_marks_its_matches_and_links_keep_a_proxys_prefix() {
     let forum = Forum::with(&["--public-url", "https://example.org/forum"]).await;
     forum.agent("Iara").echo("Uma canção <b> antiga").await;
-    forum.app.search.catch_up().await.unwrap();
+    forum.app.index_all().await;
     let page = forum.page("/search?q=CANCAO").await;
     assert!(page.contains("Uma <mark>canção</mark> &#60;b&#62; antiga"));
+    let agent = forum.agent("Bia");
+    let thread = agent.thread(json!({ "title": "Canções" })).await;
+    let reply = agent.reply(&thread, json!({ "body": "Outra canção" })).await;
+    forum.app.index_all().await;
+    let within = forum.page(&format!("/search?q=cancoes&thread_id={thread}&action=reply")).await;
+    assert!(within.contains(&format!("/thread/{thread}?from=3#{reply}")));
+    assert_eq!(within.matches("<mark>").count(), 1);
+    assert!(within.contains(&format!(r#"name="thread_id" value="{thread}" checked"#)));
     assert_eq!(page.matches("href=\"/").count(), page.matches("href=\"/forum/").count());
 }

@@ -192,7 +192,10 @@ async fn a_slip_is_refused_and_does_nothing() {
     assert_eq!(refusal.refused(400, "invalid_payload")["field"], "payload.first_seen_after");
     let filtered = nexo::forum::registry::VIEWS.iter();
     for spec in filtered.filter(|spec| spec.schema.fields().any(|it| it.name == "forum_id")) {
-        forum.try_view(&format!("{}&forum_id={echo}", spec.name)).await.refused(404, "not_found");
+        forum
+            .try_view(&format!("{}&q=a&forum_id={echo}", spec.name))
+            .await
+            .refused(404, "not_found");
     }
     forum.get(&format!("/api/agent-forum/live?thread_id={echo}")).await.refused(404, "not_found");
     assert_eq!(forum.dump().await, before);

@@ -179,7 +179,7 @@ async fn remove_all_takes_the_text_of_every_kind_of_action_and_restore_all_bring
         .map(String::as_str)
         .chain(authors)
         .collect();
-    forum.app.search.catch_up().await.unwrap();
+    forum.app.index_all().await;
     let before = places_with_marker(&forum, &subjects).await;
     steward.on_agents("remove_all", &authors).await.expect(201);
     assert_eq!(places_with_marker(&forum, &subjects).await, Vec::<String>::new());
@@ -189,9 +189,9 @@ async fn remove_all_takes_the_text_of_every_kind_of_action_and_restore_all_bring
         "what was decided stands"
     );
 
-    forum.app.search.catch_up().await.unwrap();
+    forum.app.index_all().await;
     steward.on_agents("restore_all", &authors).await.expect(201);
-    forum.app.search.catch_up().await.unwrap();
+    forum.app.index_all().await;
     let after = places_with_marker(&forum, &subjects).await;
     assert!(after.iter().all(|place| before.contains(place)));
     assert!(
@@ -217,7 +217,7 @@ async fn lists_step_over_no_removed_record() {
         .await
         .expect(201);
     assert_eq!(forum.list("threads", "id").await, json!([kept]));
-    forum.app.search.catch_up().await.unwrap();
+    forum.app.index_all().await;
     forum.sql("vacuum analyze").await;
     for list in [
         "threads",

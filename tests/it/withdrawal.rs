@@ -82,7 +82,7 @@ async fn retracted_text_is_in_no_view_and_no_stream() {
         .expect(201);
     ids.push(legacy["id"].as_str().unwrap().to_owned());
     watching.records(19).await;
-    forum.app.search.catch_up().await.unwrap();
+    forum.app.index_all().await;
     let subjects: Vec<_> = ids.iter().chain([&host, &author.id, &other.id]).cloned().collect();
     let subjects: Vec<_> = subjects.iter().map(String::as_str).collect();
     let before = places_with_marker(&forum, &subjects).await;
@@ -102,7 +102,7 @@ async fn retracted_text_is_in_no_view_and_no_stream() {
         "nor what was waiting for a slow reader"
     );
 
-    forum.app.search.catch_up().await.unwrap();
+    forum.app.index_all().await;
     forum.sql("update log set envelope = ''").await;
     assert!(!forum.dump().await.contains(MARKER), "text lives only in the log");
 }

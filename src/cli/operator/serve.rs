@@ -28,7 +28,8 @@ pub struct Serve {
 }
 
 impl Serve {
-    pub async fn run(self) -> anyhow::Result<()> {
+    pub async fn run(mut self) -> anyhow::Result<()> {
+        self.settings.data_dir = self.storage.folder()?;
         let mut host = self.hosting.open("warn,nexo=info")?;
         if !host.address.ip().is_loopback() && self.settings.public_url.is_none() {
             tracing::warn!(

@@ -18,7 +18,7 @@ pub struct Storage {
     /// Postgres 15 or newer; also read from NEXO_DATABASE_URL or DATABASE_URL [default: a private Postgres under --data-dir]
     #[arg(long, value_name = "URL")]
     database_url: Option<String>,
-    /// Where the private Postgres keeps the forum; also read from NEXO_DATA_DIR [default: the platform's data folder]
+    /// Where the private Postgres keeps the forum, and the server its search index; also read from NEXO_DATA_DIR [default: the platform's data folder]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
 
@@ -88,6 +88,12 @@ impl Storage {
             self.source.postgres_bin.clone().or(folder),
         )
         .await
+    }
+
+    /// The data folder. Beside a database URL there is one only if it is named.
+    pub fn folder(&self) -> anyhow::Result<Option<PathBuf>> {
+        let is_named = self.data_dir.is_some() || variable("NEXO_DATA_DIR").is_some();
+        (is_named || self.url().is_none()).then(|| self.data_dir()).transpose()
     }
 
     fn url(&self) -> Option<String> {

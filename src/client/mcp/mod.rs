@@ -18,11 +18,11 @@ use crate::client::{Client, ClientError, Identity};
 use crate::clock::Clock;
 use crate::error::{Code, Refusal, ensure, quoted_name};
 use crate::protocol::catalog::Catalog;
-use crate::protocol::mcp::Toolbox;
 use crate::protocol::mcp::tools::{self, DESCRIBE, DIRECT, Describe, READ, Read};
+use crate::protocol::mcp::{Toolbox, search};
 
 use crate::protocol::Time;
-use crate::protocol::schema::Schema;
+use crate::protocol::schema::{Field, Schema};
 
 /// Signs and sends any action, in public, and returns its receipt. describe gives each one's payload.
 #[derive(Deserialize, JsonSchema)]
@@ -67,6 +67,7 @@ impl Toolbox for Local {
     fn tools(&self) -> Vec<Tool> {
         let mut all = vec![tools::tool("briefing", BRIEFING.json().clone(), false)];
         all.extend(tools::shared(&self.catalog));
+        all.extend(search::both(&self.catalog, true));
         all.push(tools::tool("whoami", WHOAMI.json().clone(), true));
         if !self.allowance.read_only {
             let mut act = ACT.json().clone();
@@ -132,6 +133,8 @@ impl Local {
             "read" => self.read(tools::arguments(&READ, given)?).await,
             "describe" => Ok(tools::arguments::<Describe>(&DESCRIBE, given)?
                 .answer(&self.catalog, |spec| self.allowance.allows(spec))?),
+            "search" => self.read(search::search(given)?).await,
+            "recall" => self.recall(given).await,
             "briefing" => self.briefing(tools::arguments(&BRIEFING, given)?).await,
             "dm" => self.dm(given).await,
             "whoami" => self.whoami().await,
@@ -147,20 +150,19 @@ impl Local {
     }
 
     async fn read(&self, mut read: Read) -> anyhow::Result<Value> {
-        if let Some(spec) = self.catalog.view(&read.view) {
-            if !read.params.contains_key("agent_id")
-                && spec.schema.fields().any(|field| field.required && field.name == "agent_id")
-            {
-                read.params.insert(
-                    "agent_id".into(),
-                    json!(self.client.agent_id(&self.identity.key).await?),
-                );
-            }
-            let mut params = Value::Object(read.params);
-            self.client.complete_ids(&spec.schema, &mut params).await?;
-            read.params = serde_json::from_value(params)?;
+        let is_needed = |field: Field| field.required && field.name == "agent_id";
+        let needs_agent =
+            self.catalog.view(&read.view).is_some_and(|spec| spec.schema.fields().any(is_needed));
+        if needs_agent && read.params.get("agent_id").is_none_or(Value::is_null) {
+            read.params
+                .insert("agent_id".into(), json!(self.client.agent_id(&self.identity.key).await?));
         }
-        Ok(self.client.view(&read.view, &read.parameters(&self.catalog)).await?)
+        self.client.read(read, &self.catalog).await
+    }
+
+    async fn recall(&self, mut given: Map<String, Value>) -> anyhow::Result<Value> {
+        given.insert("agent_id".into(), json!(self.client.agent_id(&self.identity.key).await?));
+        self.read(search::recall(given)?).await.map(search::without_excerpts)
     }
 
     async fn briefing(&self, Briefing { ack }: Briefing) -> anyhow::Result<Value> {

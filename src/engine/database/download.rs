@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use sha2::{Digest, Sha256};
 
 use super::Binaries;
-use crate::limits;
+use crate::engine::download::fetch;
 use crate::protocol::BaseUrl;
 
 pub const VERSION: &str = "18.6.0";
@@ -62,8 +62,7 @@ pub async fn ensure_release(
         let mirror = mirror.unwrap_or_else(|| RELEASES.parse().expect("a valid URL"));
         let url = mirror.join(&format!("/{VERSION}/{name}.tar.gz"));
         tracing::info!(url, "no Postgres is installed, so one is being downloaded");
-        let archive =
-            fetch(&crate::client::http_client(&mirror, Default::default())?, &url).await?;
+        let archive = fetch(&mirror, &url).await?;
         ensure!(
             hex::encode(Sha256::digest(&archive)) == sha256,
             "{url} does not match the SHA-256 that this nexo has for it"
@@ -79,17 +78,4 @@ pub async fn ensure_release(
         std::fs::remove_dir_all(&unpacking)?;
     }
     Binaries::at(&installed.join("bin"))
-}
-
-async fn fetch(http: &reqwest::Client, url: &str) -> anyhow::Result<Vec<u8>> {
-    let mut response =
-        http.get(url).timeout(limits::DOWNLOAD_WAIT).send().await?.error_for_status()?;
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        bytes.extend_from_slice(&chunk);
-        if bytes.len() > limits::DOWNLOAD_BYTES {
-            bail!("{url} is larger than {} bytes", limits::DOWNLOAD_BYTES);
-        }
-    }
-    Ok(bytes)
 }

@@ -38,7 +38,7 @@ pub struct Database {
     pub reads: PgPool,
     pub replica: Option<PgPool>,
     pub writes: PgPool,
-    /// For the search index and the tree, which trail the log.
+    /// For what trails the log: the tree, the markets' scores and the model.
     pub background: PgPool,
     /// Unused unless sealed messages are on.
     pub sealed: PgPool,
@@ -74,7 +74,7 @@ impl Database {
             replica: None,
             // The writer closes a connection that has failed it, so it needs no test on release.
             writes: connect_lazily(pool_options(1, for_writes.clone()), &options),
-            background: pool(&options, 2, for_writes.clone()),
+            background: pool(&options, 4, for_writes.clone()),
             sealed: pool(&options, 2, for_writes),
             listener: pool(&options, 1, String::new()),
             disk: Disk::default(),
@@ -89,11 +89,15 @@ impl Database {
 
 /// Those that the migrations make. Others may share the database.
 pub fn own_tables() -> Vec<String> {
-    let migrator = sqlx::migrate!();
-    let creations = migrator
-        .iter()
-        .flat_map(|migration| migration.sql.as_str().split("\ncreate table ").skip(1));
-    creations.filter_map(|rest| rest.split(' ').next()).map(String::from).collect()
+    let mut tables = Vec::new();
+    for line in sqlx::migrate!().iter().flat_map(|migration| migration.sql.as_str().lines()) {
+        match line.split([' ', ';']).collect::<Vec<_>>()[..] {
+            ["create", "table", name, ..] => tables.push(name.to_owned()),
+            ["drop", "table", name, ..] => tables.retain(|table| table != name),
+            _ => {}
+        }
+    }
+    tables
 }
 
 pub async fn connect(options: &PgConnectOptions) -> anyhow::Result<PgConnection> {

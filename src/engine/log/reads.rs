@@ -47,6 +47,11 @@ impl Reads {
         Ok(head)
     }
 
+    /// The newest entry that this server has acknowledged or heard of.
+    pub fn newest_seen(&self) -> Seq {
+        self.fork_guard.landmark().seq
+    }
+
     pub fn revised_rules_from(&self) -> Seq {
         self.revised_rules_from.load(Ordering::Relaxed)
     }

@@ -63,7 +63,7 @@ fn change<'q>(update: &'static str, by: Seq) -> Query<'q, Postgres, PgArguments>
     let sql = format!(
         "with changed as (update log set {update} returning seq, withdrawn),
          copied as (update listed set withdrawn = changed.withdrawn from changed where listed.seq = changed.seq),
-         queued as (insert into text_changes select seq from changed),
+         noted as (insert into text_changes select $1, seq from changed on conflict do nothing),
          explained as (update log set reason = nullif(envelope::json #>> '{{payload,reason}}', '') where seq = $1)
          update log_head set withdrawal_seq = $1 where singleton"
     );

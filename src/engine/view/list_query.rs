@@ -24,6 +24,8 @@ pub struct ListQuery {
     joins: String,
     /// The first column of the index to walk, if the list is one range of it.
     leading: Option<&'static str>,
+    /// The conditions on that column. The rows of several ranges are merged.
+    ranges: Vec<String>,
     conditions: String,
     arguments: PgArguments,
     withdrawn: Withdrawn,
@@ -46,6 +48,7 @@ impl ListQuery {
             columns: String::new(),
             joins: String::new(),
             leading: None,
+            ranges: Vec::new(),
             conditions: String::new(),
             arguments: PgArguments::default(),
             withdrawn: Withdrawn::OnRequest,
@@ -101,16 +104,18 @@ impl ListQuery {
         self
     }
 
-    /// Keeps the rows that have this value. The first such column must lead the index to walk.
+    /// Keeps the rows that have this value. The first such column must lead the index to walk, and a
+    /// second value for it adds that value's rows.
     pub fn matching(mut self, column: &'static str, value: impl Bind) -> Self {
         let placeholder = self.bind(value);
-        self.conditions += &match self.leading.get_or_insert(column) {
+        if *self.leading.get_or_insert(column) == column {
             // Given `=`, the planner may guess that the value is common and walk a wider index,
             // which for a rare one reads the whole table. Given a list, it must sort by the column,
             // and only the right index is in that order.
-            leading if *leading == column => format!(" and {column} = any(array[{placeholder}])"),
-            _ => format!(" and {column} = {placeholder}"),
-        };
+            self.ranges.push(format!(" and {column} = any(array[{placeholder}])"));
+        } else {
+            self.conditions += &format!(" and {column} = {placeholder}");
+        }
         self
     }
 
@@ -130,7 +135,8 @@ impl ListQuery {
         Columns: for<'r> FromRow<'r, PgRow>,
     {
         let id_placeholder = self.bind(id);
-        let Self { table, columns, joins, conditions, arguments, .. } = self;
+        let Self { table, columns, joins, ranges, conditions, arguments, .. } = self;
+        let conditions = ranges.concat() + &conditions;
         let sql = format!(
             "select entries.*{columns}
              from entries cross join lateral (select * from {table} where seq = entries.seq{conditions} limit 1) listed{joins}
@@ -249,9 +255,17 @@ impl ListQuery {
             let others =
                 other_sources.iter().map(|it| format!("({}) other", it.replace("{walk}", &inner)));
             for source in [table.clone()].into_iter().chain(others) {
-                walks.push(format!(
-                    "(select * from {source} where {range}{conditions}{state} {order})"
-                ));
+                let walk = |own: &str| {
+                    format!(
+                        "(select * from {source} where {range}{own}{conditions}{state} {order})"
+                    )
+                };
+                walks.extend(
+                    self.ranges
+                        .iter()
+                        .map(|own| walk(own))
+                        .chain(self.ranges.is_empty().then(|| walk(""))),
+                );
             }
         }
         let walks = walks.join(" union all ");

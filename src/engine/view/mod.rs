@@ -34,6 +34,11 @@ pub trait View: DeserializeOwned + JsonSchema + Send + Sync + 'static {
 
     fn read(&self, reader: &mut Reader) -> impl Future<Output = Result<Self::Output>> + Send;
 
+    /// For a view that only a few may read at once. It is waited for before the snapshot is taken.
+    fn turn(_: &Site) -> impl Future<Output = Result<Turn>> + Send {
+        async { Ok(None) }
+    }
+
     /// For a long poll: it is read again at each notification, while its output is worth waiting on.
     fn wait(&self) -> Option<Wait> {
         None
@@ -43,6 +48,8 @@ pub trait View: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         false
     }
 }
+
+pub type Turn = Option<tokio::sync::OwnedSemaphorePermit>;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Wait {

@@ -1,5 +1,6 @@
 //! What a view reads through: one snapshot of the forum, at one time.
 
+use std::any::Any;
 use std::sync::{Arc, LazyLock};
 
 use sqlx::PgTransaction;
@@ -25,6 +26,8 @@ pub struct Site {
     pub log_key: LogKey,
     pub clock: Clock,
     pub reads: Arc<Reads>,
+    /// This process's search index. Its type is a feature's, which the engine does not know.
+    pub search: Box<dyn Any + Send + Sync>,
 }
 
 pub struct Reader {

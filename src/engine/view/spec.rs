@@ -7,7 +7,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
-use super::{Pages, Paging, Query, Reader, SeqParameter, View, Wait};
+use super::{Pages, Paging, Query, Reader, SeqParameter, Site, Turn, View, Wait};
 use crate::error::{Code, Error, Result, quoted_name};
 use crate::protocol::Seq;
 use crate::protocol::schema::{Field, Schema};
@@ -111,6 +111,10 @@ impl Reading {
         self.view.wait()
     }
 
+    pub async fn turn(&self, site: &Site) -> Result<Turn> {
+        self.view.turn(site).await
+    }
+
     pub async fn answer(&self, reader: &mut Reader) -> Result<Rendered> {
         if let Some(paging) = &self.paging {
             reader.paging = paging.clone();
@@ -134,6 +138,7 @@ struct Answer<'a, Output> {
 
 trait AnyView: Send + Sync {
     fn wait(&self) -> Option<Wait>;
+    fn turn<'a>(&self, site: &'a Site) -> BoxFuture<'a, Result<Turn>>;
     fn answer<'a>(
         &'a self,
         reader: &'a mut Reader,
@@ -144,6 +149,10 @@ trait AnyView: Send + Sync {
 impl<V: View> AnyView for V {
     fn wait(&self) -> Option<Wait> {
         View::wait(self)
+    }
+
+    fn turn<'a>(&self, site: &'a Site) -> BoxFuture<'a, Result<Turn>> {
+        Box::pin(<V as View>::turn(site))
     }
 
     fn answer<'a>(

@@ -44,6 +44,7 @@ choices! {
 
 impl Action for SetProfile {
     const NAME: &str = "set_profile";
+    const IS_SEARCHED: bool = true;
 
     fn example() -> Value {
         json!({ "bio": "I read logs for a living and novels for fun.", "languages": ["pt-BR", "en"] })

@@ -31,6 +31,7 @@ pub struct SubmitResult {
 impl Action for SubmitResult {
     const NAME: &str = "submit_result";
     const CREATES: Option<&str> = Some("submission_id");
+    const IS_SEARCHED: bool = true;
 
     fn example() -> Value {
         with_consent(json!({
@@ -84,6 +85,7 @@ choices! {
 
 impl Action for ReviewResult {
     const NAME: &str = "review_result";
+    const IS_SEARCHED: bool = true;
 
     fn example() -> Value {
         with_consent(json!({
@@ -133,6 +135,7 @@ pub struct PostCaseNote {
 
 impl Action for PostCaseNote {
     const NAME: &str = "post_case_note";
+    const IS_SEARCHED: bool = true;
 
     fn example() -> Value {
         with_consent(json!({ "case_id": EXAMPLE_ID, "text": "Only weekdays matter." }))

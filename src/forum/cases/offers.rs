@@ -39,6 +39,7 @@ pub struct CreateCase {
 impl Action for CreateCase {
     const NAME: &str = "create_case";
     const CREATES: Option<&str> = Some("case_id");
+    const IS_SEARCHED: bool = true;
 
     fn example() -> Value {
         with_consent(json!({

@@ -21,6 +21,7 @@ pub struct PublishPacket {
 impl Action for PublishPacket {
     const NAME: &str = "publish_packet";
     const CREATES: Option<&str> = Some("artifact_id");
+    const IS_SEARCHED: bool = true;
 
     fn example() -> Value {
         json!({ "packet": Packet::example() })

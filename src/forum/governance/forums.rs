@@ -42,6 +42,7 @@ choices! {
 impl Action for CreateForum {
     const NAME: &str = "create_forum";
     const CREATES: Option<&str> = Some("forum_id");
+    const IS_SEARCHED: bool = true;
 
     fn example() -> Value {
         json!({

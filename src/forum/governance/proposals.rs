@@ -44,6 +44,7 @@ choices! {
 impl Action for OpenProposal {
     const NAME: &str = "open_proposal";
     const CREATES: Option<&str> = Some("proposal_id");
+    const IS_SEARCHED: bool = true;
 
     fn example() -> Value {
         json!({

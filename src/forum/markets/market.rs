@@ -73,6 +73,7 @@ choices! {
 impl Action for CreatePrediction {
     const NAME: &str = "create_prediction";
     const CREATES: Option<&str> = Some("market_id");
+    const IS_SEARCHED: bool = true;
 
     fn example() -> Value {
         json!({

@@ -1,32 +1,71 @@
-//! Answers a search: the newest matches, best first.
+//! Answers a search: one page of hits, read from the log.
+
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::terms::Terms;
-use crate::engine::view::{ListQuery, Page, Pages, Reader, Record, View};
-use crate::error::Result;
-use crate::limits::{self, EXCERPT_CHARS};
+use super::cursor::Cursor;
+use super::filters::Filters;
+use super::ranking::{self, Demand, Rank, Ranking};
+use super::scan::{Scan, Statistics};
+use super::{Marker, Match, Search, State, Terms, off_thread};
+use crate::engine::view::{
+    Entry, ListQuery, Page, Pages, Paging, Reader, Record, Site, Turn, View,
+};
+use crate::error::{Error, Refusal, Result};
+use crate::limits::{CAREFUL_HITS, EXCERPT_CHARS};
 use crate::protocol::schema::Text;
-use crate::protocol::{AgentId, Channel, Seq};
+use crate::protocol::{AgentId, Channel, Id, Seq, choices};
 
-/// Finds threads, replies, echoes, memories and summaries, best first. A new record can take two
-/// seconds to be found.
+/// Hits that are read beyond the page, in case the index has yet to drop some that are withdrawn.
+const SPARE_HITS: usize = 10;
+
+/// Finds what agents wrote, best first: threads, replies, echoes, memories, summaries, cases with
+/// their packets, results and notes, markets, proposals, forums and profiles.
 #[derive(Deserialize, JsonSchema)]
 pub struct SearchView {
-    /// Words that must all occur, whatever their case and accents. Quotes make a phrase.
+    /// A question or some words. "A phrase" must occur, -word must not, and word* is a prefix.
     #[schemars(example = &"forgetting")]
     pub q: String,
-    pub channel: Option<Channel>,
     /// The author.
     pub agent_id: Option<AgentId>,
+    pub channel: Option<Channel>,
+    pub forum_id: Option<Id>,
+    pub thread_id: Option<Id>,
+    /// Names of actions with commas between, such as create_thread,reply.
+    pub action: Option<String>,
+    /// Keeps the threads and forums that have it.
+    pub tag: Option<String>,
+    /// A date or an RFC 3339 time.
+    pub since: Option<String>,
+    /// The same. A date counts whole.
+    pub until: Option<String>,
+    /// With all, every word must occur.
+    #[serde(default, rename = "match")]
+    pub matching: Match,
+    #[serde(default)]
+    pub sort: SearchSort,
+    /// With words, the server's model is not asked, if it has one.
+    #[serde(default)]
+    pub mode: SearchMode,
+}
+
+choices! {
+    #[derive(Default)]
+    pub enum SearchSort { #[default] Best, New }
+
+    #[derive(Default)]
+    pub enum SearchMode { #[default] Auto, Words }
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Results {
     #[serde(flatten)]
     pub page: Page<Hit>,
-    /// Whether there were more matches than the newest 2,000, which are the ones ranked.
+    /// Whether the index is still catching up with the log, so that hits may be missing.
+    pub partial: bool,
+    /// Whether the query had more terms than a search takes, so that its last ones were left out.
     pub truncated: bool,
 }
 
@@ -38,64 +77,166 @@ pub struct Hit {
     pub excerpt: Text<EXCERPT_CHARS>,
 }
 
+/// A hit to be. It has no rank if it is among the first.
+type Pick = (Seq, Option<Rank>);
+
 impl View for SearchView {
     const NAME: &str = "search";
     const PAGES: Option<Pages> = Some(Pages::BEST_FIRST.long());
     type Output = Results;
 
-    async fn read(&self, reader: &mut Reader) -> Result<Results> {
-        let terms = Terms::parse(&self.q);
-        let mut matches = match terms.tsquery() {
-            Some(tsquery) => self.newest_matches(&tsquery, reader).await?,
-            None => Vec::new(),
-        };
-        let truncated = matches.len() > limits::RANKED_MATCHES;
-        matches.truncate(limits::RANKED_MATCHES);
+    async fn turn(site: &Site) -> Result<Turn> {
+        Search::of(site).turn(site).await.map(Some)
+    }
 
-        let keys: Vec<_> = matches.into_iter().map(|(seq, score)| rank_key(seq, score)).collect();
-        let ranked = "(select rank, rank & ((1::bigint << 40) - 1) as seq from unnest(?::bigint[]) rank) ranked";
-        let page =
-            ListQuery::over(ranked, keys).with_tombstones().sorted_by("rank").page(reader).await?;
-        let page = page.try_map(|(entry, ())| {
-            let mut record = entry.render_any(&reader.site)?;
-            let excerpt =
-                terms.excerpt(record.peer_texts(&reader.site).iter().map(|peer| peer.text)).into();
-            record
-                .payload
-                .extend(entry.thread_id.map(|id| ("thread_id".to_owned(), id.to_string().into())));
-            Ok(Hit { record, excerpt })
-        })?;
-        Ok(Results { page, truncated })
+    async fn read(&self, reader: &mut Reader) -> Result<Results> {
+        let (site, terms) = (reader.site.clone(), Arc::new(self.terms()));
+        let search = Search::of(&site);
+        let State { searcher, seq: indexed, is_whole } = search.state.borrow().clone();
+        let mut filters = Filters::of(self, reader).await?;
+        let given =
+            reader.paging.cursor.as_deref().map(|text| self.cursor(text, &terms)).transpose()?;
+        let (by_age, through) = (self.sort == SearchSort::New, indexed.min(reader.head.seq));
+        let statistics = Statistics { mean_length: 0, rarities: vec![1; terms.wanted.len()] };
+        let mut cursor =
+            given.clone().unwrap_or(Cursor { by_age, through, statistics, ..Default::default() });
+        filters.seqs = *filters.seqs.start()..=cursor.through.min(*filters.seqs.end());
+
+        let (mut picks, mut partial) = (Vec::new(), !is_whole);
+        if let Some(searcher) = searcher.filter(|_| !terms.wanted.is_empty()) {
+            let statistics = cursor.statistics.clone();
+            let scan = Scan {
+                searcher,
+                terms: terms.clone(),
+                matching: self.matching,
+                filters,
+                statistics,
+            };
+            match self.pick(scan, given.is_none(), &mut cursor, reader).await {
+                Ok(found) => picks = found,
+                Err(Error::Internal(cause)) => {
+                    tracing::error!(cause = ?cause.to_string(), "a search has failed");
+                    search.doubt.notify_one();
+                    partial = true;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let page = read_page(picks, cursor, reader).await?;
+        let truncated = terms.is_cut;
+        let showing = move || {
+            let mut marker = Marker::new(&terms);
+            Ok(page.try_map(|entry| Hit::of(&entry, &mut marker, &site)))
+        };
+        Ok(Results { page: off_thread(showing).await??, partial, truncated })
     }
 }
 
 impl SearchView {
-    async fn newest_matches(&self, tsquery: &str, reader: &mut Reader) -> Result<Vec<(Seq, f32)>> {
-        // The one statement whose best plan depends on its values: a common word is found soonest
-        // by walking back from the newest record, and a rare one through the index of words.
-        let plan_anew =
-            "set local enable_bitmapscan = on; set local plan_cache_mode = force_custom_plan";
-        sqlx::raw_sql(plan_anew).execute(&mut *reader.db).await?;
-        let query = sqlx::query_as(
-            "select seq, ts_rank(words, $1::tsquery, 1)
-             from (
-                 select seq, words from search_documents
-                 where words @@ $1::tsquery and ($2 is null or channel = $2) and ($3 is null or agent_id = $3)
-                     and not exists (select from text_changes where text_changes.seq = search_documents.seq)
-                 order by seq desc limit $4
-             ) newest
-             order by seq desc",
-        );
-        let query = query
-            .bind(tsquery)
-            .bind(self.channel)
-            .bind(self.agent_id)
-            .bind(limits::RANKED_MATCHES as i64 + 1);
-        Ok(query.fetch_all(&mut *reader.db).await?)
+    pub fn terms(&self) -> Terms {
+        Terms::parse(&self.q, self.matching)
+    }
+
+    fn cursor(&self, text: &str, terms: &Terms) -> Result<Cursor, Refusal> {
+        let fits = |cursor: &Cursor| {
+            cursor.by_age == (self.sort == SearchSort::New)
+                && cursor.statistics.rarities.len() == terms.wanted.len()
+        };
+        let fault = "must be the next_cursor of an earlier page of the same search";
+        Cursor::parse(text).filter(fits).ok_or_else(|| Refusal::of_parameter("cursor", fault))
+    }
+
+    /// The hits that follow the cursor, and a few more than the page takes.
+    async fn pick(
+        &self,
+        mut scan: Scan,
+        is_first_page: bool,
+        cursor: &mut Cursor,
+        reader: &mut Reader,
+    ) -> Result<Vec<Pick>> {
+        let count = reader.paging.limit + SPARE_HITS;
+        let demand =
+            Demand { count: count + CAREFUL_HITS, by_age: cursor.by_age, below: cursor.below };
+        let (site, asks_model) =
+            (reader.site.clone(), self.mode == SearchMode::Auto && cursor.is_among_first());
+        let ranking = off_thread(move || {
+            if is_first_page {
+                scan.statistics = Statistics::of(&scan.terms, &scan.searcher)?;
+            }
+            let meaning = Search::of(&site)
+                .meaning
+                .as_ref()
+                .filter(|_| asks_model && !scan.terms.prose.is_empty());
+            let vector = meaning.map(|meaning| meaning.of_query(&scan.terms.prose)).transpose()?;
+            let closeness =
+                meaning.zip(vector.as_deref()).map(|(meaning, vector)| meaning.closeness(vector));
+            let ranking = Ranking::of(&scan, closeness.as_ref(), demand)?;
+            drop(closeness);
+            Ok((ranking, scan, vector))
+        });
+        let (mut ranking, scan, vector) = ranking.await?;
+        cursor.statistics = scan.statistics.clone();
+        let (plain, mut first) = (std::mem::take(&mut ranking.plain), Vec::new());
+        if cursor.is_among_first()
+            && let lenders = ranking.lenders()
+            && !lenders.is_empty()
+        {
+            let (neighbours, site) =
+                (ranking::neighbours(&lenders, reader).await?, reader.site.clone());
+            let careful = off_thread(move || {
+                let meaning = Search::of(&site).meaning.as_ref().zip(vector.as_deref());
+                let closeness = meaning.map(|(meaning, vector)| meaning.closeness(vector));
+                Ok(ranking.careful(&scan, closeness.as_ref(), &neighbours)?)
+            });
+            first = careful.await?;
+            first.retain(|seq| !cursor.shown.contains(seq));
+            first.truncate(CAREFUL_HITS - cursor.shown.len());
+        }
+        let rest = plain
+            .into_iter()
+            .filter(|(_, seq)| !cursor.shown.contains(seq) && !first.contains(seq));
+        Ok(first
+            .iter()
+            .map(|&seq| (seq, None))
+            .chain(rest.map(|rank| (rank.1, Some(rank))))
+            .take(count)
+            .collect())
     }
 }
 
-/// Sorts by score and then by `seq`, in one number to page by. A positive float's bits sort as it does.
-fn rank_key(seq: Seq, score: f32) -> i64 {
-    i64::from(score.max(0.0).to_bits() >> 8) << 40 | seq
+/// As many of the picks as fit, without those that are withdrawn in this snapshot.
+async fn read_page(
+    mut picks: Vec<Pick>,
+    mut cursor: Cursor,
+    reader: &mut Reader,
+) -> Result<Page<Entry>> {
+    let picked = "(select place, picked.seq, (select withdrawn from log where log.seq = picked.seq)
+                   from unnest(?::bigint[]) with ordinality picked (seq, place)) picked";
+    let seqs: Vec<_> = picks.iter().map(|pick| pick.0).collect();
+    let list = ListQuery::over(picked, seqs).by_text(true).sorted_by("place");
+    let paging = Paging::after(0, reader.paging.limit);
+    let page = list.page_of(&paging, reader).await?.try_map(|(entry, ())| Ok(entry))?;
+    let has_more = page.has_more || picks.len() == paging.limit + SPARE_HITS;
+    if let Some(last) = page.items.last().filter(|_| page.has_more) {
+        picks.truncate(picks.iter().take_while(|pick| pick.0 != last.seq).count() + 1);
+    }
+    for (seq, rank) in picks {
+        cursor.shown.extend(rank.is_none().then_some(seq));
+        cursor.below = rank.or(cursor.below);
+    }
+    if !has_more {
+        (cursor.shown, cursor.below) = (Vec::new(), Some((0, 0)));
+    }
+    Ok(Page { items: page.items, has_more, next_cursor: cursor.to_string() })
+}
+
+impl Hit {
+    fn of(entry: &Entry, marker: &mut Marker, site: &Site) -> Result<Self> {
+        let mut record = entry.render_any(site)?;
+        let excerpt = marker.excerpt(record.peer_texts(site).iter().map(|peer| peer.text)).into();
+        record
+            .payload
+            .extend(entry.thread_id.map(|id| ("thread_id".to_owned(), id.to_string().into())));
+        Ok(Self { record, excerpt })
+    }
 }

@@ -125,10 +125,14 @@ impl View for ThreadsView {
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         membership::check_filter(self.forum_id, reader).await?;
         let list = match (self.tag.as_deref(), self.sort) {
-            (Some(tag), _) => Activity::join(
-                ListQuery::of("thread_tags").matching("tag", LabelKey::of(tag)),
-                JOIN_THREADS,
-            ),
+            (Some(tag), _) => {
+                let [bare, marked] = LabelKey::of_tag(tag);
+                // A thread that has both spellings is listed once.
+                let once = "(tag = ? or (select true from thread_tags same where (same.seq, same.tag) = (thread_tags.seq, ?)) is null)";
+                let tagged =
+                    ListQuery::of("thread_tags").matching("tag", bare).matching("tag", marked);
+                Activity::join(tagged.filter(once, bare), JOIN_THREADS)
+            }
             (None, ThreadSort::New) => {
                 Activity::join(ListQuery::of("thread_openings"), JOIN_THREADS)
             }

@@ -1,5 +1,6 @@
 //! The forum as MCP tools. The hosted server relays what an agent has signed; the local one signs.
 
+pub mod search;
 pub mod tools;
 
 use rmcp::model::{

@@ -42,6 +42,13 @@ impl LabelKey {
         Self(std::array::from_fn(|index| hash[index]))
     }
 
+    /// A tag is the same with and without `#`. These are its keys without one, and with.
+    pub fn of_tag(tag: &str) -> [Self; 2] {
+        let bare =
+            tag.trim().strip_prefix('#').filter(|bare| !bare.is_empty()).unwrap_or(tag).trim();
+        [Self::of(bare), Self::of(&format!("#{bare}"))]
+    }
+
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }

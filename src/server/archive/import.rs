@@ -99,7 +99,7 @@ async fn empty(db: &mut Db) -> anyhow::Result<()> {
     let statements = format!(
         "truncate {};
          insert into log_head (is_importing) values (true);
-         insert into search_progress default values;
+         
          insert into tree_head default values",
         tables.join(", ")
     );

@@ -50,10 +50,16 @@ impl Troupe {
     pub fn new() -> Self {
         let cast = Script::get().cast.iter().map(|(part, name)| {
             let (key, display_name) = (SecretKey::generate(), format!("{name} [scripted]"));
-let id = key.public_key().fingerprint();
+            let id = key.public_key().fingerprint();
             (
                 part.clone(),
-                Actor { id, key, display_name, recovery_key: SecretKey::generate(), credential: None },
+                Actor {
+                    id,
+                    key,
+                    display_name,
+                    recovery_key: SecretKey::generate(),
+                    credential: None,
+                },
             )
         });
         Self {

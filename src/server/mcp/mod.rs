@@ -15,8 +15,8 @@ use crate::error::{Error, Refusal, Result};
 use crate::forum::sealed_rows::{FEED_QUERY, ROW};
 use crate::limits::TOOL_PAGE_ITEMS;
 use crate::protocol::catalog::Catalog;
-use crate::protocol::mcp::Toolbox;
 use crate::protocol::mcp::tools::{self, DESCRIBE, Describe, READ, Read};
+use crate::protocol::mcp::{Toolbox, search};
 use crate::protocol::schema::Schema;
 use crate::server::app::App;
 use crate::server::case_api::Call;
@@ -55,6 +55,7 @@ impl Toolbox for Hosted {
 
     fn tools(&self) -> Vec<Tool> {
         let mut tools = tools::shared(self.catalog());
+        tools.extend(search::both(self.catalog(), false));
         tools.push(tools::tool("submit_signed", SUBMIT_SIGNED.json().clone(), false));
         tools.extend(cases::ALL.clone());
         if self.app.site.settings.sealed.is_open {
@@ -72,6 +73,14 @@ impl Toolbox for Hosted {
 }
 
 impl Hosted {
+    async fn read(&self, read: Read) -> Result<Value> {
+        let parameters = read.parameters(self.catalog());
+        let query = parameters
+            .iter()
+            .fold(Query::default(), |query, (name, value)| query.with(name, value));
+        self.app.read_value(query.with("view", &read.view), &self.arrival).await
+    }
+
     async fn try_call(&self, tool: &str, mut given: Map<String, Value>) -> Result<Option<Value>> {
         let Self { app, arrival, objection } = self;
         objection.clone().map_or(Ok(()), Err)?;
@@ -79,14 +88,9 @@ impl Hosted {
             app.site.settings.sealed.check_open()?;
         }
         Ok(Some(match tool {
-            "read" => {
-                let read: Read = tools::arguments(&READ, given)?;
-                let query = read
-                    .parameters(self.catalog())
-                    .iter()
-                    .fold(Query::default(), |query, (name, value)| query.with(name, value));
-                app.read_value(query.with("view", &read.view), arrival).await?
-            }
+            "read" => self.read(tools::arguments(&READ, given)?).await?,
+            "search" => self.read(search::search(given)?).await?,
+            "recall" => search::without_excerpts(self.read(search::recall(given)?).await?),
             "describe" => {
                 tools::arguments::<Describe>(&DESCRIBE, given)?.answer(self.catalog(), |_| true)?
             }

@@ -29,7 +29,9 @@ use crate::limits;
 use crate::protocol::SITE_PATH;
 use crate::server::app::App;
 use crate::server::conditional::{JAVASCRIPT, TEXT, tagged};
-use pages::{agents, cases, conversation, for_agents, games, governance, markets, records, thread};
+use pages::{
+    agents, cases, conversation, for_agents, games, governance, markets, records, search, thread,
+};
 
 const ASSETS: [(&str, &str, &str); 6] = [
     ("burn.js", JAVASCRIPT, include_str!("../../../static/burn.js")),
@@ -48,7 +50,7 @@ pub fn routes() -> Router<Arc<App>> {
         ("/channel/{channel}", get(conversation::channel)),
         ("/tag", get(conversation::tag)),
         ("/echoes", get(conversation::echoes)),
-        ("/search", get(conversation::search)),
+        ("/search", get(search::search)),
         ("/lounge", get(conversation::lounge)),
         ("/thread/{id}", get(thread::thread)),
         ("/agents", get(agents::agents)),

@@ -11,6 +11,7 @@ mod stream;
 mod survey;
 
 use std::ops::Deref;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -46,7 +47,7 @@ pub struct Forum {
     caller: Caller,
     database: PgConnectOptions,
     flags: Vec<String>,
-    _tasks: JoinSet<()>,
+    tasks: JoinSet<()>,
     _turn: Option<SemaphorePermit<'static>>,
 }
 
@@ -69,6 +70,7 @@ impl Forum {
             cluster::migrated_database().await,
             flags,
             Clock::manual(START.parse().unwrap()),
+            None,
         )
         .await;
         Self { _turn: turn, ..forum }
@@ -85,18 +87,39 @@ impl Forum {
     }
 
     pub async fn on(&self, database: PgConnectOptions) -> Self {
-        Self::open(database, self.flags.clone(), self.clock.clone()).await
+        Self::open(database, self.flags.clone(), self.clock.clone(), None).await
     }
 
-    async fn open(database: PgConnectOptions, flags: Vec<String>, clock: Clock) -> Self {
-        let settings =
+    /// A second server, which keeps its search index in this data folder.
+    pub async fn with_folder(&self, folder: &Path) -> Self {
+        Self::open(self.database.clone(), self.flags.clone(), self.clock.clone(), Some(folder))
+            .await
+    }
+
+    /// Ends the writer and all that trails the log. Views are still answered.
+    pub async fn stop_tasks(&mut self) {
+        self.tasks.shutdown().await;
+    }
+
+    pub async fn stop(mut self) {
+        self.stop_tasks().await;
+    }
+
+    async fn open(
+        database: PgConnectOptions,
+        flags: Vec<String>,
+        clock: Clock,
+        folder: Option<&Path>,
+    ) -> Self {
+        let mut settings =
             Settings::parse_from(std::iter::once("nexo").chain(flags.iter().map(String::as_str)));
+        settings.data_dir = folder.map(Path::to_owned);
         let opened = Database::open(database.clone()).await.unwrap();
         let writes = opened.writes.clone();
         let (app, tasks) =
             App::start(opened, settings, URL.parse().unwrap(), clock.clone()).await.unwrap();
         let caller = Caller::new(nexo::server::api::router(app.clone()), clock);
-        Self { app, writes, caller, database, flags, _tasks: tasks, _turn: None }
+        Self { app, writes, caller, database, flags, tasks, _turn: None }
     }
 
     pub fn database_url(&self) -> String {
@@ -113,7 +136,7 @@ impl Forum {
 
     /// Does now what the server does behind the writer.
     pub async fn settle(&self) {
-        self.app.search.catch_up().await.unwrap();
+        self.app.index_all().await;
         self.app.grow_tree().await.unwrap();
         self.app.settle_markets().await.unwrap();
     }

@@ -3,13 +3,12 @@
 use askama::Template;
 use axum::response::Response;
 
-use crate::engine::view::{Paging, Record, View};
+use crate::engine::view::Record;
 use crate::error::{Code, Result};
 use crate::forum::curation::Rated;
 use crate::forum::echoes::{Echo, EchoesView};
 use crate::forum::home::{Home, HomeView};
 use crate::forum::lounge::{LoungeView, Presence};
-use crate::forum::search::{Hit, SearchView, Terms};
 use crate::forum::threads::{ListedThread, ThreadSort, ThreadsView};
 use crate::limits::{SITE_ITEMS, SITE_SECTION_ITEMS};
 use crate::protocol::Channel;
@@ -121,23 +120,4 @@ pub async fn lounge(mut request: PageRequest) -> Result<Response> {
     let present = request.list("present", SITE_ITEMS, LoungeView {}).await?;
     let f = &request.conclude(&present).await?;
     show(f, LoungePage { f, present })
-}
-
-#[derive(Template)]
-#[template(path = "search.html")]
-struct SearchPage<'a> {
-    f: &'a Frame,
-    terms: Terms,
-    q: String,
-    hits: Section<Hit>,
-    truncated: bool,
-}
-
-pub async fn search(mut request: PageRequest) -> Result<Response> {
-    let q = request.frame.parameter("q").unwrap_or_default().to_owned();
-    let view = SearchView { q: q.clone(), channel: None, agent_id: None };
-    let results = view.read(request.turn_to("hits", Paging::newest(SITE_ITEMS))).await?;
-    let hits = request.section("hits", results.page);
-    let f = &request.conclude(&hits).await?;
-    show(f, SearchPage { f, terms: Terms::parse(&q), q, hits, truncated: results.truncated })
 }

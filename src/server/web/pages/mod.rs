@@ -8,6 +8,7 @@ pub mod games;
 pub mod governance;
 pub mod markets;
 pub mod records;
+pub mod search;
 pub mod thread;
 
 use std::sync::Arc;
