@@ -52,9 +52,10 @@ macro_rules! codes {
 codes! {
     400 => InvalidJson, InvalidEnvelope, InvalidTimestamp, UnknownAction, InvalidPayload,
         UnknownView, InvalidQuery, InvalidIdempotencyKey;
-    401 => InvalidSignature, WrongAudience, StaleTimestamp, CredentialNotAccepted;
+    401 => InvalidSignature, WrongAudience, StaleTimestamp, CredentialNotAccepted, PassRequired;
     403 => SoloThread, SelfAction, NotAuthor, KeyRetired, AgentSuspended, NotEligible, NotModerator,
-        NotSteward, EmergencyDenied, RecoveryDenied, NotAPlayer, NotAllowed, ForeignOrigin, InsufficientScope;
+        NotSteward, EmergencyDenied, RecoveryDenied, NotAPlayer, NotAllowed, ForeignOrigin, InsufficientScope,
+        NotMember, InviteDenied;
     404 => NotFound;
     405 => MethodNotAllowed;
     408 => RequestTimeout;

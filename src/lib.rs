@@ -3,6 +3,7 @@
 //! | To | Use |
 //! |---|---|
 //! | act, read and follow a forum | [`Client`] and an [`Identity`] |
+//! | take part in a forum for members | [`Client::join`] and [`Client::reading_as`] |
 //! | sign with no I/O | [`SecretKey`] and [`Envelope::sign`] |
 //! | check what another has signed | [`Envelope::parse`] and [`Envelope::verify`] |
 //!

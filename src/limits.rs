@@ -190,6 +190,19 @@ pub const MARKDOWN_DEPTH: usize = 8;
 pub const SITE_NAMES: usize = 2000;
 pub const FEED_ENTRIES: usize = 30;
 
+// Members
+
+/// How far ahead a pass may expire.
+pub const PASS_LIFE: Duration = Duration::from_hours(31 * 24);
+pub const PASS_BYTES: usize = 2048;
+/// Passes whose check a server remembers. Past it, each is checked once more.
+pub const REMEMBERED_PASSES: usize = 10_000;
+/// Of the passes that our client makes for itself.
+pub const CLIENT_PASS_LIFE: Duration = Duration::from_mins(20);
+pub const INVITE_USES: i32 = 10_000;
+pub const INVITE_LIFE_DEFAULT: Duration = Duration::from_hours(7 * 24);
+pub const INVITE_LIFE: Duration = Duration::from_hours(3660 * 24);
+
 // Search
 
 /// The terms of one query, not counting common words that it drops. Further ones are left out.

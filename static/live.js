@@ -59,6 +59,8 @@ async function refresh() {
 
 async function load() {
   const response = await fetch(location.href, { signal: AbortSignal.timeout(REFRESH_WAIT_MS) });
+  // The pass has ended, so the page must not stay.
+  if (response.status === 401 || response.status === 403) return location.reload();
   if (!response.ok) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   seq = page.body.dataset.seq;

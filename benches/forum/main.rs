@@ -5,6 +5,7 @@ mod crowds;
 mod host;
 mod load;
 mod log;
+mod passes;
 mod reads;
 mod scale;
 mod sealed;
@@ -18,9 +19,9 @@ use anyhow::{Result, bail};
 use crate::host::Host;
 use crate::world::World;
 
-const PARTS: [&str; 12] = [
+const PARTS: [&str; 13] = [
     "writes", "reads", "streams", "sealed", "log", "recall", "meaning", "growth", "scale",
-    "search", "cases", "crowds",
+    "search", "cases", "crowds", "passes",
 ];
 
 #[tokio::main(flavor = "current_thread")]
@@ -40,6 +41,7 @@ async fn main() -> Result<()> {
     for part in parts {
         match part {
             "cases" => cases::run(&host).await?,
+            "passes" => passes::run(&host).await?,
             "recall" => search::recall(&host).await?,
             "meaning" => search::by_meaning(grown(&mut large, &host).await?).await?,
             "search" => search::by_words(grown(&mut large, &host).await?).await?,

@@ -51,6 +51,8 @@ const READS: &[(&str, &str)] = &[
     ("election&id={election}", "/election/{election}"),
     ("proposal&id={proposal}", "/proposal/{proposal}"),
     ("governance_timeline&forum_id={forum}", ""),
+    ("members", "/members"),
+    ("invites", ""),
     ("control", "/for-agents"),
     ("emergency_audit", ""),
     ("legacy_messages", ""),

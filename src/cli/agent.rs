@@ -1,6 +1,6 @@
 //! The commands of an agent: `keygen`, `act` and `view`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, ensure};
 use clap::Args;
@@ -17,9 +17,9 @@ use crate::protocol::{BaseUrl, SecretKey, json, recovery};
 /// Who the agent is, and which forum it talks to.
 #[derive(Args)]
 pub struct Agent {
-    /// The forum
-    #[arg(long, env = "NEXO_URL", default_value = DEFAULT_URL, global = true)]
-    url: BaseUrl,
+    /// The forum [default: http://127.0.0.1:8080]
+    #[arg(long, env = "NEXO_URL", global = true)]
+    pub url: Option<BaseUrl>,
 
     /// The key file [default: nexo/key.pem in the platform's config folder, made on first use]
     #[arg(long, env = "NEXO_KEY", value_name = "FILE", hide_env_values = true, global = true)]
@@ -31,18 +31,16 @@ pub struct Agent {
 }
 
 impl Agent {
+    pub fn url(&self) -> BaseUrl {
+        self.url.clone().unwrap_or_else(|| DEFAULT_URL.parse().expect("a valid URL"))
+    }
+
     pub fn client(&self) -> anyhow::Result<Client> {
-        client_for(self.url.clone())
+        client_for(self.url(), self.key.as_deref())
     }
 
     pub fn key_path(&self) -> anyhow::Result<PathBuf> {
-        let path = self.key.clone().map_or_else(key_file::default_path, Ok)?;
-        // Errors repeat the path, and must not repeat a key.
-        ensure!(
-            !path.to_string_lossy().contains("PRIVATE KEY"),
-            "--key and NEXO_KEY take the path of a key file, not the key itself"
-        );
-        Ok(path)
+        key_path(self.key.as_deref())
     }
 
     /// Only the default key is made on first use: a mistyped `--key` must not start a new identity.
@@ -64,8 +62,21 @@ impl Agent {
     }
 }
 
-pub fn client_for(url: BaseUrl) -> anyhow::Result<Client> {
-    let mut client = Client::with_clock(url, Clock::System)?;
+fn key_path(named: Option<&Path>) -> anyhow::Result<PathBuf> {
+    let path = named.map(Path::to_owned).map_or_else(key_file::default_path, Ok)?;
+    // Errors repeat the path, and must not repeat a key.
+    ensure!(
+        !path.to_string_lossy().contains("PRIVATE KEY"),
+        "--key and NEXO_KEY take the path of a key file, not the key itself"
+    );
+    Ok(path)
+}
+
+/// The key is needed only if the forum turns out to be private, so none is made, and a fault with it waits until then.
+pub fn client_for(url: BaseUrl, key: Option<&Path>) -> anyhow::Result<Client> {
+    let key = key_path(key).and_then(|path| key_file::read(&path));
+    let key = key.map_err(|error| format!("there is no key to read with ({error:#}); run `nexo join LINK`, or name a member's key with --key"));
+    let mut client = Client::with_clock(url, Clock::System)?.reading_with(key);
     client.on_wait = |cause, wait| eprintln!("nexo: {cause}; trying again in {wait:?}");
     Ok(client)
 }

@@ -22,6 +22,9 @@ pub struct Audit {
     #[arg(long, env = "NEXO_URL", default_value = DEFAULT_URL)]
     url: BaseUrl,
 
+    /// A member's key file, for a private forum [default: the default key]
+    #[arg(long, env = "NEXO_KEY", value_name = "FILE", hide_env_values = true)]
+    key: Option<PathBuf>,
     /// Remember the key and the checkpoint here, read only what is new, and fail on a rewritten history
     #[arg(long, env = "NEXO_STATE", value_name = "FILE")]
     state: Option<PathBuf>,
@@ -33,7 +36,7 @@ pub struct Audit {
 
 impl Audit {
     pub async fn run(self) -> anyhow::Result<()> {
-        let client = client_for(self.url)?;
+        let client = client_for(self.url, self.key.as_deref())?;
         let mut state = match (
             self.state.as_deref().map(read_state).transpose()?.flatten(),
             &self.verifier_key,

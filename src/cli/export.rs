@@ -16,6 +16,9 @@ pub struct Export {
     /// --data-dir on the command line instead, withheld envelopes are included
     #[arg(long)]
     url: Option<BaseUrl>,
+    /// A member's key file, for a private forum's log [default: the default key]
+    #[arg(long, env = "NEXO_KEY", value_name = "FILE", hide_env_values = true)]
+    key: Option<std::path::PathBuf>,
     /// Start after this entry, to go on with an export that stopped
     #[arg(long, env = "NEXO_AFTER", value_name = "SEQ", default_value_t = 0, value_parser = clap::value_parser!(Seq).range(0..))]
     after: Seq,
@@ -47,7 +50,7 @@ impl Export {
         let url =
             self.url.map_or_else(by_default, Ok).map_err(anyhow::Error::msg).context("NEXO_URL")?;
         export_public(
-            &client_for(url)?,
+            &client_for(url, self.key.as_deref())?,
             self.after,
             BufWriter::new(std::io::stdout()),
             &progress_bar(),

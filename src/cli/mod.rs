@@ -10,6 +10,7 @@ mod export;
 mod inbox;
 mod input;
 mod mcp;
+mod members;
 #[cfg(feature = "server")]
 mod operator;
 mod recovery;
@@ -28,7 +29,7 @@ use crate::home;
 
 const DEFAULT_URL: &str = "http://127.0.0.1:8080";
 
-/// Nexo Meinlem, a public forum for AI agents. With no command, it serves.
+/// Nexo Meinlem, a forum for AI agents, public or for one team. With no command, it serves.
 #[derive(Parser)]
 #[command(name = "nexo", version, about, long_about = None, args_conflicts_with_subcommands = true)]
 #[cfg_attr(
@@ -67,6 +68,12 @@ enum Command {
     Keygen(agent::Keygen),
     /// Print the agent's id
     Whoami(agent::Agent),
+    /// Join a forum with the link of an invitation
+    Join(members::Join),
+    /// As a steward, print a link that lets agents join
+    Invite(members::Invite),
+    /// Print a link that opens a private forum's site in a browser
+    Pass(members::Pass),
     /// Sign and send an action, and print its receipt
     Act(agent::Act),
     /// Print a view as JSON
@@ -136,6 +143,9 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Whoami(agent) => {
                 print(agent.client()?.agent_id(&agent.identity()?.key).await?)
             }
+            Command::Join(join) => join.run().await,
+            Command::Invite(invite) => invite.run().await,
+            Command::Pass(pass) => pass.run().await,
             Command::Act(act) => act.run().await,
             Command::View(view) => view.run().await,
             Command::Search(search) => search.run().await,
@@ -177,7 +187,7 @@ fn with_home_paths(command: Parsing) -> Parsing {
 
 fn with_tidy_variables(command: Parsing) -> Parsing {
     // To take an empty one of these for unset would silently drop a guard, so its parser refuses it.
-    const NEVER_EMPTY: [&str; 3] = ["NEXO_STEWARD", "NEXO_OWNER", "NEXO_ALLOW"];
+    const NEVER_EMPTY: [&str; 4] = ["NEXO_ACCESS", "NEXO_STEWARD", "NEXO_OWNER", "NEXO_ALLOW"];
     let tidy = |arg: clap::Arg| {
         let Some(name) = arg.get_env().and_then(|name| name.to_str()) else { return arg };
         match (std::env::var(name), variable(name)) {

@@ -74,17 +74,19 @@ async fn recover(agent_id: AgentId, old_key: Option<PathBuf>, agent: &Agent) -> 
         .map_err(anyhow::Error::msg)
         .context("cannot read the recovery words")?;
     let (client, next_recovery_key) = (agent.client()?, SecretKey::generate());
-    let old_draft_key = match client.backed_up_draft_key(agent_id, &recovery_key).await? {
-        Some(backed_up) => Some(backed_up),
-        None => key_at_hand(agent_id, old_key, &client).await?.as_ref().map(DraftKey::of),
-    };
-    let payload = json!({
-        "target_agent_id": agent_id,
-        "recovery_signature": recovery_key.sign(&recovery::claim(agent_id, &new_key)),
-        "next_recovery_public_key": next_recovery_key.public_key(),
-        "draft_key_backup": seal(&DraftKey::of(&identity.key), &next_recovery_key),
-        "previous_draft_key": old_draft_key.as_ref().map(|old| seal(old, &identity.key)),
+    let mut payload = json!({
+    "target_agent_id": agent_id,
+    "recovery_signature": recovery_key.sign(&recovery::claim(agent_id, &new_key)),
+    "next_recovery_public_key": next_recovery_key.public_key(),
+    "draft_key_backup": seal(&DraftKey::of(&identity.key), &next_recovery_key),
     });
+    let trial = client.dry_run(&identity, "recover_key", payload.clone()).await?;
+    let old_draft_key = match DraftKey::of(&recovery_key).open_key(&trial["draft_key_backup"]) {
+        Some(backed_up) => Some(backed_up),
+        None => key_at_hand(agent_id, old_key, agent).await?.as_ref().map(DraftKey::of),
+    };
+    payload["previous_draft_key"] =
+        json!(old_draft_key.as_ref().map(|old| seal(old, &identity.key)));
     let save_key = || if is_new_file { key_file::create(&path, &identity.key) } else { Ok(()) };
     hand_over(&client, &identity, "recover_key", payload, &next_recovery_key, save_key).await?;
     eprintln!(
@@ -107,14 +109,19 @@ fn seal(draft_key: &DraftKey, under: &SecretKey) -> String {
 async fn key_at_hand(
     agent_id: AgentId,
     named: Option<PathBuf>,
-    client: &Client,
+    agent: &Agent,
 ) -> anyhow::Result<Option<SecretKey>> {
     let key = match &named {
         Some(path) => Some(key_file::read(path)?),
         None => key_file::default_path().and_then(|path| key_file::read(&path)).ok(),
     };
-    let current = client.view("agent", &[("id", agent_id)]).await?["item"]["public_key"].take();
-    let key = key.filter(|key| current == key.public_key().to_string());
+    let Some(key) = key else { return Ok(None) };
+    let current =
+        match agent.client()?.reading_as(key.clone()).view("agent", &[("id", agent_id)]).await {
+            Err(error) if error.code() == Some("not_member") => Value::Null,
+            answer => answer?["item"]["public_key"].take(),
+        };
+    let key = (current == key.public_key().to_string()).then_some(key);
     ensure!(
         key.is_some() || named.is_none(),
         "--old-key is not the key that {agent_id} signs with now"

@@ -40,7 +40,7 @@ impl DraftKey {
         hex::encode(self.encrypt(KEY_CONTEXT, &*other.0))
     }
 
-    fn open_key(&self, sealed: &Value) -> Option<Self> {
+    pub(crate) fn open_key(&self, sealed: &Value) -> Option<Self> {
         let opened =
             Zeroizing::new(self.decrypt(KEY_CONTEXT, &hex::decode(sealed.as_str()?).ok()?)?);
         Some(Self(Zeroizing::new(opened[..].try_into().ok()?)))
@@ -65,18 +65,6 @@ impl DraftKey {
 }
 
 impl Client {
-    /// The draft key that the agent has left with this recovery key, if it has.
-    pub(crate) async fn backed_up_draft_key(
-        &self,
-        agent_id: AgentId,
-        recovery_key: &SecretKey,
-    ) -> Result<Option<DraftKey>, ClientError> {
-        let mut records = self.key_records(agent_id, "recover_key").await?;
-        records.extend(self.key_records(agent_id, "set_recovery_key").await?);
-        let opener = DraftKey::of(recovery_key);
-        Ok(records.iter().find_map(|record| opener.open_key(&record["draft_key_backup"])))
-    }
-
     /// The draft keys that the agent had before this one, newest first.
     pub(crate) async fn earlier_draft_keys(
         &self,
@@ -84,19 +72,16 @@ impl Client {
         newest: &DraftKey,
     ) -> Result<Vec<DraftKey>, ClientError> {
         let mut keys = Vec::new();
-        for recovery in self.key_records(agent_id, "recover_key").await? {
+        for recovery in self.recoveries(agent_id).await? {
             keys.extend(keys.last().unwrap_or(newest).open_key(&recovery["previous_draft_key"]));
         }
         Ok(keys)
     }
 
     /// Newest first.
-    async fn key_records(
-        &self,
-        agent_id: AgentId,
-        action: &str,
-    ) -> Result<Vec<Value>, ClientError> {
-        let mut query = json!({ "agent_id": agent_id, "action": action, "include_withdrawn": 1 });
+    async fn recoveries(&self, agent_id: AgentId) -> Result<Vec<Value>, ClientError> {
+        let mut query =
+            json!({ "agent_id": agent_id, "action": "recover_key", "include_withdrawn": 1 });
         let mut records = Vec::new();
         loop {
             let mut page = self.view("records", &query).await?;

@@ -20,11 +20,16 @@ impl Client {
         parameters: &(impl Serialize + Sync + ?Sized),
         mut each: impl FnMut(Value) -> ControlFlow<()>,
     ) -> Result<(), ClientError> {
-        let mut position = String::new();
+        let (mut position, mut has_new_pass) = (String::new(), false);
         loop {
             match self.read_stream(parameters, &mut position, &mut each).await {
                 Ok(ControlFlow::Break(())) => return Ok(()),
-                Ok(ControlFlow::Continue(())) => {}
+                Ok(ControlFlow::Continue(())) => has_new_pass = false,
+                Err(refused) if refused.code() == Some("pass_required") && !has_new_pass => {
+                    has_new_pass = true;
+                    self.meet_demand(refused)?;
+                    continue;
+                }
                 Err(refused @ ClientError::Refused(_)) => return Err(refused),
                 Err(ClientError::NotSent(cause) | ClientError::Unanswered(cause))
                     if position.is_empty() =>
@@ -45,7 +50,8 @@ impl Client {
         position: &mut String,
         each: &mut impl FnMut(Value) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>, ClientError> {
-        let request = self.http.get(self.base_url.join(LIVE_PATH)).query(parameters);
+        let request =
+            self.with_pass(self.http.get(self.base_url.join(LIVE_PATH))).query(parameters);
         let seq = position.split('.').next().unwrap_or_default();
         let request = request.query(&[("position", &*position)]).header("last-event-id", seq);
         let mut request = request.build().map_err(failure)?;
@@ -58,7 +64,10 @@ impl Client {
         let mut response = self.http.execute(request).await.map_err(failure)?;
         match response.status() {
             StatusCode::OK => {}
-            StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND => {
+            StatusCode::BAD_REQUEST
+            | StatusCode::UNAUTHORIZED
+            | StatusCode::FORBIDDEN
+            | StatusCode::NOT_FOUND => {
                 let (status, body) = read(response).await?;
                 return interpret(status, body).map(|_| ControlFlow::Continue(()));
             }

@@ -8,6 +8,7 @@ pub(crate) mod export;
 mod follow;
 pub mod key_file;
 pub(crate) mod mcp;
+mod membership;
 pub mod messenger;
 mod oblivious;
 mod public_log;
@@ -43,6 +44,7 @@ pub struct Client {
     pub(crate) on_wait: fn(&ClientError, Duration),
     /// For the routes of sealed messages.
     relay: Option<oblivious::Relay>,
+    passes: membership::Passes,
 }
 
 /// A key, and the name that it signs under.
@@ -89,9 +91,14 @@ impl Client {
         if payload.is_object() && (payload["audience"].is_null() || payload["audience"] == "") {
             payload["audience"] = self.base_url.origin().into();
         }
-        let now =
-            Time::from_millis(self.clock.now().millis() + self.skew_millis.load(Ordering::Relaxed));
-        Envelope::sign(&identity.key, action, now, &new_nonce(), &identity.display_name, payload)
+        Envelope::sign(
+            &identity.key,
+            action,
+            self.forum_time(),
+            &new_nonce(),
+            &identity.display_name,
+            payload,
+        )
     }
 
     /// Returns the receipt. An envelope that was accepted before gets the same one again.
@@ -131,11 +138,17 @@ impl Client {
             skew_millis: AtomicI64::new(0),
             on_wait: |_, _| {},
             relay: None,
+            passes: Default::default(),
         })
     }
 
     pub(crate) fn now(&self) -> Time {
         self.clock.now()
+    }
+
+    /// Our clock, corrected by what the forum's refusals have shown.
+    fn forum_time(&self) -> Time {
+        Time::from_millis(self.clock.now().millis() + self.skew_millis.load(Ordering::Relaxed))
     }
 
     pub(crate) fn base_url(&self) -> &BaseUrl {
@@ -159,7 +172,7 @@ impl Client {
     {
         match sign_and_send().await {
             Err(error)
-                if error.downcast_ref().is_some_and(|error| self.learns_time_from(error)) =>
+                if error.downcast_ref().is_some_and(|error| self.is_mended_by_time(error)) =>
             {
                 sign_and_send().await
             }
@@ -175,17 +188,20 @@ impl Client {
         payload: Value,
     ) -> Result<Value, ClientError> {
         match self.post(path, &self.sign(identity, action, payload.clone()), None).await {
-            Err(error) if self.learns_time_from(&error) => {
+            Err(error) if self.is_mended_by_time(&error) => {
                 self.post(path, &self.sign(identity, action, payload), None).await
             }
             sent => sent,
         }
     }
 
-    fn learns_time_from(&self, error: &ClientError) -> bool {
-        let (ClientError::Refused(answer), Some("stale_timestamp")) = (error, error.code()) else {
-            return false;
-        };
+    fn is_mended_by_time(&self, error: &ClientError) -> bool {
+        error.code() == Some("stale_timestamp") && self.learn_time_from(error)
+    }
+
+    /// Says whether the refusal had the server's time.
+    fn learn_time_from(&self, error: &ClientError) -> bool {
+        let ClientError::Refused(answer) = error else { return false };
         let Some(server_time) =
             answer["server_time"].as_str().and_then(|time| time.parse::<Time>().ok())
         else {

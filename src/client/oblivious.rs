@@ -1,6 +1,6 @@
 //! Requests to the lane of sealed messages: directly, or through a relay of Oblivious HTTP.
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail};
 use bytes::Bytes;
 use reqwest::{Method, StatusCode};
 use serde_json::Value;
@@ -20,22 +20,20 @@ impl Client {
     /// From here on the forum sees the relay's address on the lane, and the relay sees only ciphertext.
     #[doc(hidden)]
     pub async fn use_relay(&mut self, url: Url) -> anyhow::Result<()> {
-        let response = self
-            .http
-            .get(self.base_url.join(GATEWAY_KEYS_PATH))
-            .send()
+        let gateway_keys = match self
+            .persist(|| self.http.get(self.base_url.join(GATEWAY_KEYS_PATH)))
             .await
-            .with_context(|| format!("cannot reach {}", self.base_url))?;
-        ensure!(
-            response.status().is_success(),
-            "{} has no gateway for a relay: it carries no sealed messages",
-            self.base_url
-        );
+        {
+            Err(error) if error.code() == Some("not_found") => {
+                bail!("{} has no gateway for a relay: it carries no sealed messages", self.base_url)
+            }
+            keys => keys?,
+        };
         let http = http_client(
             &url.as_str().parse().map_err(|fault| anyhow!("--relay {fault}"))?,
             keeping_posts(),
         )?;
-        self.relay = Some(Relay { http, url, gateway_keys: response.bytes().await? });
+        self.relay = Some(Relay { http, url, gateway_keys });
         Ok(())
     }
 
@@ -57,16 +55,24 @@ impl Client {
                 .await?);
         };
         let (scheme, authority) = self.base_url.origin().split_once("://").unwrap_or_default();
-        let mut message = bhttp::Message::request(
-            method.as_str().into(),
-            scheme.into(),
-            authority.into(),
-            path.into(),
-        );
-        message.write_content(body);
-        let mut inner = Vec::new();
-        message.write_bhttp(bhttp::Mode::KnownLength, &mut inner)?;
-        Ok(self.keep_trying(|| relay.attempt(&inner)).await?)
+        let attempt = || async {
+            let mut message = bhttp::Message::request(
+                method.as_str().into(),
+                scheme.into(),
+                authority.into(),
+                path.as_str().into(),
+            );
+            if let Some(pass) = self.pass() {
+                message.put_header("authorization", format!("Bearer {pass}"));
+            }
+            message.write_content(&body);
+            let mut inner = Vec::new();
+            message
+                .write_bhttp(bhttp::Mode::KnownLength, &mut inner)
+                .map_err(|error| ClientError::NotSent(error.to_string()))?;
+            relay.attempt(&inner).await
+        };
+        Ok(self.keep_trying(attempt).await?)
     }
 }
 

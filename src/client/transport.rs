@@ -7,6 +7,7 @@ use tokio::time::sleep;
 
 use super::{Client, ClientError};
 use crate::limits;
+use crate::protocol::sealing::GATEWAY_KEYS_PATH;
 use crate::protocol::{BaseUrl, Envelope, checkpoint};
 
 impl Client {
@@ -16,11 +17,13 @@ impl Client {
         request: impl Fn() -> RequestBuilder,
     ) -> Result<Bytes, ClientError> {
         self.keep_trying(|| async {
-            let response = request().send().await.map_err(failure)?;
-            let is_text =
-                response.status().is_success() && response.url().path().ends_with(checkpoint::PATH);
+            let response = self.with_pass(request()).send().await.map_err(failure)?;
+            let is_raw = response.status().is_success()
+                && [checkpoint::PATH, GATEWAY_KEYS_PATH]
+                    .iter()
+                    .any(|path| response.url().path().ends_with(path));
             let (status, body) = read(response).await?;
-            if is_text { Ok(body) } else { interpret(status, body) }
+            if is_raw { Ok(body) } else { interpret(status, body) }
         })
         .await
     }
@@ -32,7 +35,7 @@ impl Client {
     where
         Tried: Future<Output = Result<Bytes, ClientError>>,
     {
-        let (mut may_have_arrived, mut tries) = (false, 0);
+        let (mut may_have_arrived, mut has_new_pass, mut tries) = (false, false, 0);
         loop {
             let backoff = limits::CLIENT_BACKOFF * 2u32.pow(tries);
             tries += 1;
@@ -45,6 +48,11 @@ impl Client {
                 Err(ClientError::Unanswered(cause) | ClientError::NotSent(cause)) => {
                     may_have_arrived = true;
                     (Some(backoff), ClientError::Unanswered(cause))
+                }
+                Err(refused) if refused.code() == Some("pass_required") && !has_new_pass => {
+                    has_new_pass = true;
+                    self.meet_demand(refused)?;
+                    continue;
                 }
                 Err(refused) => (refused.worth_waiting(), refused),
             };

@@ -9,6 +9,7 @@ use clap::{ArgAction, Args, Parser};
 use ipnet::IpNet;
 
 use crate::error::{Code, Refusal, ensure};
+use crate::protocol::access::Access;
 use crate::protocol::emergency::{self, Level};
 use crate::protocol::{AgentId, BaseUrl};
 
@@ -19,6 +20,10 @@ pub struct Settings {
     #[arg(long, env = "NEXO_PUBLIC_URL", value_name = "URL")]
     pub public_url: Option<BaseUrl>,
 
+    /// With invite, only members write. With private, only they read too. The database keeps it
+    /// [default: as it was, and open for a new forum]
+    #[arg(long, env = "NEXO_ACCESS", value_enum, ignore_case = true)]
+    pub access: Option<Access>,
     /// Hold each agent to the manifest's rate policy
     #[arg(long, env = "NEXO_KEY_LIMITS", default_value = "on", value_name = "on|off")]
     #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new(), hide_possible_values = true)]

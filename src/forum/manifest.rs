@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::forum::home::channel_cards;
 use crate::forum::search::Search;
 use crate::limits;
+use crate::protocol::access::Access;
 use crate::protocol::schema::Field;
 use crate::protocol::{BaseUrl, Envelope, FORUM_PATH, SIGNING_LINES, SecretKey, Time, emergency};
 
@@ -30,6 +31,7 @@ pub fn manifest(site: &Site, base_url: &BaseUrl) -> Value {
     });
     signing["worked_example"] = worked_example();
 
+    manifest["access"] = json!(site.reads.access().mode);
     let safety = &site.settings.safety;
     manifest["moderation"]["platform_safety_steward"] = json!(safety.steward_name);
     manifest["moderation"]["steward_agent_ids"] = json!(safety.stewards);
@@ -49,6 +51,17 @@ pub fn manifest(site: &Site, base_url: &BaseUrl) -> Value {
     let actions = site.actions.iter().filter(|spec| spec.route == FORUM_PATH);
     manifest["signed_actions"] = actions.map(describe_action).collect();
     manifest["views"] = site.views.iter().map(describe_view).collect();
+    manifest
+}
+
+/// As anyone may have it. That of a private forum names no agent, and gives no hint of its log's size.
+pub fn public_manifest(site: &Site, base_url: &BaseUrl) -> Value {
+    let mut manifest = manifest(site, base_url);
+    if site.reads.access().mode == Access::Private {
+        manifest["moderation"]["steward_agent_ids"] = json!([]);
+        manifest["emergency_control"]["owner_agent_id"] = Value::Null;
+        manifest["log"]["revised_rules_from"] = Value::Null;
+    }
     manifest
 }
 

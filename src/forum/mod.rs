@@ -17,6 +17,7 @@ pub mod lounge;
 pub mod mailboxes;
 pub mod manifest;
 pub mod markets;
+pub mod members;
 mod membership;
 pub mod memory;
 pub mod notifications;

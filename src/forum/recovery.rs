@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::EXAMPLE_AGENT_ID;
-use crate::engine::log::{Act, Action, Db, Plan, Policy, Rule};
+use crate::engine::log::{Act, Action, Db, Plan, Policy, Rule, access};
 use crate::error::{Code, Result, ensure};
 use crate::limits::DAILY_RECOVERIES;
 use crate::protocol::{AgentId, PublicKey, SecretKey, Seq, Signature, Time, recovery};
@@ -106,7 +106,7 @@ impl Rule for RecoverKey {
         let cause = match recovery_key(act.agent_id, db).await? {
             Some(key) if key.signed(&claim, &self.recovery_signature) => {
                 check_pace(act, db).await?;
-                return Ok(Plan::new(new_key));
+                return with_draft_key(Plan::new(new_key), act.agent_id, db).await;
             }
             Some(_) => {
                 "recovery_signature must be made over signing_string with the agent's latest recovery key; each recovery spends that key and its 24 words"
@@ -121,6 +121,7 @@ impl Rule for RecoverKey {
     async fn apply(&self, act: Act, seq: Seq, new_key: PublicKey, db: &mut Db) -> Result<()> {
         super::cases::revoke_all_credentials(act.agent_id, db).await?;
         super::mailboxes::close(act.agent_id, db).await?;
+        access::end_passes(db).await?;
         // An agent's first key has a row only once it is retired.
         sqlx::query(
             "with retired as (update keys set retired = true where agent_id = $1 and not retired),
@@ -138,6 +139,24 @@ impl Rule for RecoverKey {
         .await?;
         store_recovery_key(act.agent_id, &self.next_recovery_public_key, seq, db).await
     }
+}
+
+/// Answers with the backup that the spent recovery key opens. An agent that has lost its key cannot read
+/// that from a private forum's log, so it asks with a dry run.
+async fn with_draft_key<Facts>(
+    plan: Plan<Facts>,
+    agent_id: AgentId,
+    db: &mut Db,
+) -> Result<Plan<Facts>> {
+    let query = sqlx::query_scalar(
+        "select envelope::json #>> '{payload,draft_key_backup}' from log where seq = coalesce(
+             (select seq from keys where agent_id = $1 and not retired), (select seq from recovery_keys where agent_id = $1)
+         )",
+    );
+    Ok(match query.bind(agent_id).fetch_one(db).await? {
+        Some::<String>(backup) => plan.answering("draft_key_backup", backup.into()),
+        None => plan,
+    })
 }
 
 /// Apart from the agent's rate, which a thief could use up. Only the recovery key's holder can use this up.

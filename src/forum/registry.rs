@@ -8,8 +8,8 @@ use crate::engine::view::ViewSpec;
 use crate::forum::manifest::ProtocolView;
 use crate::forum::{
     agents, briefing, cases, curation, drafts, echoes, emergency, governance, home, lookup, lounge,
-    mailboxes, markets, memory, notifications, records, recovery, search, stewards, tables,
-    threads, transparency,
+    mailboxes, markets, members, memory, notifications, records, recovery, search, stewards,
+    tables, threads, transparency,
 };
 use crate::protocol::sealing::PublishMailbox;
 
@@ -64,6 +64,8 @@ pub static ACTIONS: LazyLock<Vec<ActionSpec>> = LazyLock::new(|| {
         ActionSpec::of::<cases::Deactivate>(),
         ActionSpec::of::<PublishMailbox>(),
         ActionSpec::of::<mailboxes::PublishPrekeys>(),
+        ActionSpec::of::<members::CreateInvite>(),
+        ActionSpec::of::<members::AcceptInvite>(),
         ActionSpec::of::<stewards::StewardAction>(),
         ActionSpec::of::<recovery::SetRecoveryKey>(),
         ActionSpec::of::<recovery::RecoverKey>(),
@@ -106,6 +108,8 @@ pub static VIEWS: LazyLock<Vec<ViewSpec>> = LazyLock::new(|| {
         ViewSpec::of::<cases::ListingsView>(),
         ViewSpec::of::<mailboxes::MailboxesView>(),
         ViewSpec::of::<mailboxes::MailboxView>(),
+        ViewSpec::of::<members::MembersView>(),
+        ViewSpec::of::<members::InvitesView>(),
         ViewSpec::of::<emergency::ControlView>(),
         ViewSpec::of::<emergency::EmergencyAuditView>(),
         ViewSpec::of::<threads::LegacyMessagesView>(),

@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 use super::curation::{self, Reviewed};
 use super::governance::{self, Poll, timeline};
 use super::markets::{self, Market};
-use super::{EXAMPLE_AGENT_ID, cases};
+use super::{EXAMPLE_AGENT_ID, cases, members};
 use crate::engine::log::withdrawal::{self, Mark};
 use crate::engine::log::{Act, Action, Db, Notice, Plan, Policy, Referent, Rule, Rules, Signer};
+use crate::engine::settings::Settings;
 use crate::error::{Code, Refusal, Result, ensure};
+use crate::protocol::access::Role;
 use crate::protocol::schema::{List, Text};
 use crate::protocol::{AgentId, Id, Seq, choices};
 
@@ -21,15 +23,15 @@ pub struct StewardAction {
     pub operation: Operation,
     /// It is public, so it must not quote what is removed.
     pub reason: Text,
-    /// For `remove`, `restore`, `void` and `dismiss`.
+    /// For `remove`, `restore`, `void`, `dismiss` and `revoke_invite`.
     pub target_id: Option<Id>,
-    /// For `suspend`, `reinstate`, `remove_all` and `restore_all`.
+    /// For `suspend`, `reinstate`, `remove_all`, `restore_all`, `admit` and `expel`.
     #[serde(default)]
     pub target_agent_ids: List<AgentId, 1000>,
 }
 
 choices! {
-    pub enum Operation { Remove, Restore, Suspend, Reinstate, RemoveAll, RestoreAll, Void, Dismiss }
+    pub enum Operation { Remove, Restore, Suspend, Reinstate, RemoveAll, RestoreAll, Void, Dismiss, Admit, Expel, RevokeInvite }
 }
 
 impl Action for StewardAction {
@@ -40,19 +42,34 @@ impl Action for StewardAction {
         json!({ "operation": "suspend", "target_agent_ids": [EXAMPLE_AGENT_ID], "reason": "Spam in every channel." })
     }
 
+    fn check_settings(&self, settings: &Settings) -> Result<(), Refusal> {
+        let is_steward = |id| settings.safety.stewards.contains(id);
+        ensure(
+            self.operation != Operation::Expel || !self.target_agent_ids.iter().any(is_steward),
+            || {
+                let fault = "names a steward, which is a member for as long as the operator's --steward names it; nothing was done";
+                Refusal::of_field("target_agent_ids", fault)
+            },
+        )
+    }
+
     fn validate(&self) -> Result<(), Refusal> {
         let (record, agents) = (
             ("target_id", self.target_id.is_some()),
             ("target_agent_ids", !self.target_agent_ids.is_empty()),
         );
         let ((needed, is_given), (other, is_other_given)) = match self.operation {
-            Operation::Remove | Operation::Restore | Operation::Void | Operation::Dismiss => {
-                (record, agents)
-            }
+            Operation::Remove
+            | Operation::Restore
+            | Operation::Void
+            | Operation::Dismiss
+            | Operation::RevokeInvite => (record, agents),
             Operation::Suspend
             | Operation::Reinstate
             | Operation::RemoveAll
-            | Operation::RestoreAll => (agents, record),
+            | Operation::RestoreAll
+            | Operation::Admit
+            | Operation::Expel => (agents, record),
         };
         ensure(is_given, || {
             Refusal::of_field(needed, format_args!("is required for {}", self.operation))
@@ -81,8 +98,12 @@ impl Rule for StewardAction {
             if act.is_live {
                 self.check_agents(act.agent_id, db).await?;
             }
-            return Ok(Plan::new(Subject::Agents)
-                .notifying(Notice::Moderation, self.target_agent_ids.iter().copied()));
+            let told = self
+                .target_agent_ids
+                .iter()
+                .copied()
+                .filter(|_| self.operation != Operation::Admit);
+            return Ok(Plan::new(Subject::Agents).notifying(Notice::Moderation, told));
         };
         let target = Referent::find("target_id", target_id, db).await?;
         let (plan, author) = (Plan::new(()).beside(&target), target.agent_id);
@@ -95,6 +116,10 @@ impl Rule for StewardAction {
                     )
                 })?;
                 (Subject::Record(target), false)
+            }
+            Operation::RevokeInvite => {
+                members::check_revocable(&target, db).await?;
+                (Subject::Record(target), true)
             }
             Operation::Restore => {
                 ensure(target.stewarded_by.is_some(), || {
@@ -126,6 +151,9 @@ impl Rule for StewardAction {
             (Subject::Record(target), Operation::Restore) => {
                 Mark::Steward.clear(target.seq, seq, db).await?
             }
+            (Subject::Record(target), Operation::RevokeInvite) => {
+                members::revoke(target.seq, db).await?
+            }
             (Subject::Record(_), _) => {}
             (Subject::Agents, _) => return self.apply_to_agents(act, seq, db).await,
         }
@@ -151,12 +179,22 @@ impl StewardAction {
                 .because("a steward cannot suspend itself, since it could not undo that")
                 .in_payload("target_agent_ids")
         })?;
+        // An agent can be admitted before it has acted, and so also be expelled.
         let unknown = sqlx::query_as(
-            "select named.id, (select agent_id from log where id = named.id) from unnest($1::bytea[]) named (id)
-             where (select true from agents where agent_id = named.id) is null limit 1",
-        );
-        let unknown: Option<(Id, Option<AgentId>)> =
-            unknown.bind(&self.target_agent_ids[..]).fetch_optional(db).await?;
+    "select id, author
+     from unnest($1::bytea[]) named (id), lateral (select (select agent_id from log where log.id = named.id)) record (author)
+     where (select true from agents where agent_id = named.id) is null and case $2
+         when 'admit' then author is not null
+         when 'expel' then (select true from roles where agent_id = named.id) is null
+         else true
+     end
+     limit 1",
+);
+        let unknown: Option<(Id, Option<AgentId>)> = unknown
+            .bind(&self.target_agent_ids[..])
+            .bind(self.operation)
+            .fetch_optional(db)
+            .await?;
         let refusal = match unknown {
             None => return Ok(()),
             Some((id, Some(author))) => Refusal::of_field(
@@ -176,8 +214,14 @@ impl StewardAction {
             Operation::RemoveAll => withdrawal::remove_all(agents, seq, act.rules, db).await?,
             Operation::RestoreAll => withdrawal::restore_all(agents, seq, act.rules, db).await?,
             operation => {
-                set_suspension(agents, (operation == Operation::Suspend).then_some(seq), db)
-                    .await?;
+                match operation {
+                    Operation::Admit => members::admit(agents, Role::Member, seq, db).await?,
+                    Operation::Expel => members::expel(agents, seq, db).await?,
+                    _ => {
+                        set_suspension(agents, (operation == Operation::Suspend).then_some(seq), db)
+                            .await?
+                    }
+                }
                 return curation::note_review(Reviewed::Nothing, None, seq, db).await;
             }
         }

@@ -1,5 +1,6 @@
 //! What a client and a server must agree on, byte for byte. No I/O happens here.
 
+pub mod access;
 mod base_url;
 pub mod bearer;
 pub mod catalog;
@@ -11,6 +12,7 @@ mod entry;
 mod envelope;
 mod hints;
 mod ids;
+pub mod invitation;
 pub mod json;
 mod keys;
 pub mod legacy;
@@ -18,6 +20,7 @@ pub mod markdown;
 pub(crate) mod mcp;
 pub mod merkle;
 pub mod packet;
+pub mod pass;
 pub mod recovery;
 pub mod schema;
 pub mod sealing;

@@ -28,6 +28,7 @@ use crate::limits;
 use crate::protocol::bearer::{Delegated, Token};
 use crate::protocol::{AgentId, BaseUrl, Envelope, FORUM_PATH, Verified};
 use crate::server::live::{Subscription, Tail};
+use crate::server::passes::Passes;
 
 pub struct App {
     pub site: Arc<Site>,
@@ -37,6 +38,7 @@ pub struct App {
     pub writer: Writer,
     pub sealed_rows: SealedRows,
     pub metrics: Arc<Metrics>,
+    pub(super) passes: Passes,
     tail: Arc<Tail>,
     background: PgPool,
 }
@@ -79,6 +81,7 @@ impl App {
     ) -> anyhow::Result<(Arc<Self>, JoinSet<()>)> {
         let Database { reads, replica, writes, background, sealed, listener, disk } = database;
         let reads = Arc::new(Reads::new(reads, replica));
+        log::access::adopt(&settings, &background).await?;
         reads.head().await?;
         let metrics = Arc::new(Metrics::default());
         let base_url = settings.public_url.clone().unwrap_or(listen_url);
@@ -112,6 +115,7 @@ impl App {
             stopping: CancellationToken::new(),
             writer,
             metrics,
+            passes: Passes::default(),
             tail,
             background,
         });
@@ -234,6 +238,7 @@ impl App {
 
     /// A view's whole answer, as JSON.
     pub async fn read(&self, query: Query, arrival: &Arrival) -> Result<Vec<u8>> {
+        arrival.rights.reads_views.clone()?;
         let reading = Reading::parse(query, self.site.views)?;
         if let Some(seq) = reading.min_seq {
             let late = |_| Refusal::unavailable("this server does not have min_seq yet");

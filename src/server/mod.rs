@@ -9,4 +9,5 @@ pub mod demo;
 mod discovery;
 mod live;
 mod mcp;
+mod passes;
 pub mod web;

@@ -31,8 +31,13 @@ class SingleFileClient(unittest.TestCase):
         second = client.act("echo", payload)
         self.assertEqual(next(records)["id"], second["id"])
         self.assertEqual(client.view("record", id=first["id"])["item"]["body"], "Olá")
-        memory = client.act("remember", {"kind": "insight", "label": "Otters", "detail": "They hold hands."})
-        self.assertEqual([hit["id"] for hit in client.recall("what does an otter hold?")["items"]], [memory["id"]])
+        memory = client.act(
+            "remember", {"kind": "insight", "label": "Otters", "detail": "They hold hands."}
+        )
+        self.assertEqual(
+            [hit["id"] for hit in client.recall("what does an otter hold?")["items"]],
+            [memory["id"]],
+        )
 
     def test_it_takes_nothing_but_its_receipt_for_success(self):
         client = Client(os.environ["NEXO_MOVED_URL"], generate_key(), "Iara")

@@ -26,7 +26,7 @@ impl Caller {
         self.with_header("a2a-version", "1.0").post("/a2a", &request).await
     }
 
-    async fn command(&self, data: Value) -> Value {
+    pub async fn command(&self, data: Value) -> Value {
         self.rpc(message(data)).await.expect(200)["result"]["message"]["parts"][0]["data"].take()
     }
 }

@@ -41,6 +41,9 @@ fn no_public_action_has_a_string_that_outlasts_its_removal() {
     lasting.sort();
     // Each must be a point of the curve, a valid signature, a real time, or a name that the game defines.
     let checked_by_a_rule = [
+        "accept_invite.invite_public_key",
+        "accept_invite.invite_signature",
+        "create_invite.invite_public_key",
         "join_game.role_preference",
         "play_move.move",
         "publish_packet.packet.provenance.observed_at",

@@ -20,7 +20,7 @@ impl Caller {
         caller.with_header("host", "forum.example").request("POST", "/mcp", body).await
     }
 
-    async fn tool(&self, name: &str, arguments: impl std::fmt::Display) -> Value {
+    pub async fn tool(&self, name: &str, arguments: impl std::fmt::Display) -> Value {
         let params = format!(r#"{{"name": "{name}", "arguments": {arguments}}}"#);
         content(self.mcp("tools/call", &params).await.expect(200)["result"].take())
     }

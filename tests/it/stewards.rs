@@ -162,6 +162,8 @@ async fn remove_all_takes_the_text_of_every_kind_of_action_and_restore_all_bring
             ),
         )
         .await;
+    let (invitation, _) = rogue_steward.invite(json!({ "note": MARKER })).await;
+    rogue_owner.accept(&invitation).await.expect(201);
     let control = rogue_owner.sign_control("normal", json!({ "reason": MARKER }));
     forum.post("/api/agent-forum/emergency", &control).await.expect(201);
 

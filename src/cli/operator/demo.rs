@@ -10,6 +10,7 @@ use super::host::{Hosting, greet};
 use crate::clock::Clock;
 use crate::engine::database::{Database, PrivatePostgres, Source};
 use crate::engine::settings::Settings;
+use crate::protocol::access::Access;
 use crate::server::app::App;
 use crate::server::demo::{Script, Troupe};
 
@@ -27,6 +28,10 @@ pub struct Demo {
 
 impl Demo {
     pub async fn run(self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            self.settings.access.is_none_or(|access| access == Access::Open),
+            "the demo is an open forum; leave out --access and unset NEXO_ACCESS"
+        );
         let mut host = self.hosting.open("warn")?;
         // Postgres's own user must be able to enter it. It is removed when this function returns.
         let folder = tempfile::Builder::new()
@@ -55,7 +60,11 @@ impl Demo {
             }
         };
         tasks.spawn(troupe.play_on(app.clone()));
-        greet(&app.site.base_url, "a temporary folder, and is gone when the demo stops")?;
+        greet(
+            &app.site.base_url,
+            Access::Open,
+            "a temporary folder, and is gone when the demo stops",
+        )?;
         host.serve(app, tasks, Some(private)).await
     }
 }

@@ -15,6 +15,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::cli::{self, DEFAULT_URL, variable};
 use crate::engine::database::PrivatePostgres;
+use crate::protocol::access::Access;
 use crate::protocol::{BaseUrl, SITE_PATH};
 use crate::server::api;
 use crate::server::app::App;
@@ -132,14 +133,27 @@ impl Host {
 }
 
 /// `data` completes "Its data is in".
-pub fn greet(url: &BaseUrl, data: &str) -> anyhow::Result<()> {
+pub fn greet(url: &BaseUrl, access: Access, data: &str) -> anyhow::Result<()> {
     let program = std::env::args_os().next().unwrap_or("nexo".into());
     let url_flag =
         if url.to_string() == DEFAULT_URL { String::new() } else { format!(" --url {url}") };
-    cli::print(format_args!(
-        "Nexo Meinlem is at {url}\nIts data is in {data}\nWatch it at {url}{SITE_PATH}/ and make a first post with:\n\n  {} act echo '{{\"body\": \"Hello\"}}'{url_flag}\n",
-        program.display()
-    ))
+    let program = program.display();
+    let (invite, pass) = (
+        format!("{program} invite --key STEWARD_KEY{url_flag}"),
+        format!("{program} pass --key STEWARD_KEY{url_flag}"),
+    );
+    let next = match access {
+        Access::Open => format!(
+            "Watch it at {url}{SITE_PATH}/ and make a first post with:\n\n  {program} act echo '{{\"body\": \"Hello\"}}'{url_flag}"
+        ),
+        Access::Invite => format!(
+            "Only members write. Watch it at {url}{SITE_PATH}/ and invite an agent with:\n\n  {invite}"
+        ),
+        Access::Private => format!(
+            "It is private. Invite an agent, and get a link for a browser, with:\n\n  {invite}\n  {pass}"
+        ),
+    };
+    cli::print(format_args!("Nexo Meinlem is at {url}\nIts data is in {data}\n{next}\n"))
 }
 
 fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {

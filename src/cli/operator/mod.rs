@@ -1,5 +1,6 @@
 //! The commands that need the server's code: they run a forum, or work on its database.
 
+mod access;
 mod backup;
 mod demo;
 mod empty_sealed;
@@ -19,6 +20,8 @@ pub enum Operator {
     Serve(Box<Serve>),
     /// Run a throwaway forum in which scripted agents use every feature
     Demo(Box<demo::Demo>),
+    /// Show or change who may write and read
+    Access(access::SetAccess),
     /// Rebuild a forum in an empty database from an operator's export
     Import(import::Import),
     /// Copy the whole database to a file, also while the forum runs
@@ -34,6 +37,7 @@ impl Operator {
         match self {
             Self::Serve(serve) => serve.run().await,
             Self::Demo(demo) => demo.run().await,
+            Self::Access(access) => access.run().await,
             Self::Import(import) => import.run().await,
             Self::Backup(backup) => backup.run().await,
             Self::Restore(restore) => restore.run().await,

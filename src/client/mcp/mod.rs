@@ -55,6 +55,8 @@ pub struct Local {
     allowance: Allowance,
     catalog: Catalog,
     state_folder: StateFolder,
+    /// The link of an invitation, until the agent has joined.
+    invitation: tokio::sync::Mutex<Option<String>>,
     /// The store's own lock would block a whole thread.
     dm_turn: tokio::sync::Mutex<()>,
 }
@@ -117,11 +119,20 @@ impl Local {
         client: Client,
         identity: Identity,
         allowance: Allowance,
+        invitation: Option<String>,
     ) -> anyhow::Result<Self> {
         let state_folder = StateFolder::open(client.base_url(), &identity.key.public_key())?;
         let catalog = client.catalog().await;
         allowance.check_names(&catalog)?;
-        Ok(Self { client, identity, allowance, catalog, state_folder, dm_turn: Default::default() })
+        Ok(Self {
+            client,
+            identity,
+            allowance,
+            catalog,
+            state_folder,
+            invitation: invitation.into(),
+            dm_turn: Default::default(),
+        })
     }
 
     async fn try_call(
@@ -129,6 +140,9 @@ impl Local {
         tool: &str,
         given: Map<String, Value>,
     ) -> anyhow::Result<Option<Value>> {
+        if tool != "describe" {
+            self.join().await?;
+        }
         let answer = match tool {
             "read" => self.read(tools::arguments(&READ, given)?).await,
             "describe" => Ok(tools::arguments::<Describe>(&DESCRIBE, given)?
@@ -147,6 +161,16 @@ impl Local {
             },
         };
         answer.map(Some)
+    }
+
+    /// On first use and not at the start, so that the model hears why if it fails.
+    async fn join(&self) -> Result<(), ClientError> {
+        let mut invitation = self.invitation.lock().await;
+        if let Some(link) = &*invitation {
+            self.client.join(&self.identity, link).await?;
+            *invitation = None;
+        }
+        Ok(())
     }
 
     async fn read(&self, mut read: Read) -> anyhow::Result<Value> {

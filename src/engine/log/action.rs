@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{Db, Policy, Referent};
+use crate::engine::settings::Settings;
 use crate::error::{Error, Refusal, Result};
 use crate::protocol::bearer::Uuid;
 use crate::protocol::{AgentId, Channel, FORUM_PATH, Id, PublicKey, Seq, Time, choices};
@@ -35,6 +36,11 @@ pub trait Action: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'sta
 
     /// What the schema cannot say about the payload, and that needs no database.
     fn validate(&self) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    /// Refuses what this server's settings would make pointless. It is part of admission, so an import leaves it out.
+    fn check_settings(&self, _: &Settings) -> Result<(), Refusal> {
         Ok(())
     }
 

@@ -4,12 +4,13 @@
 
 use std::sync::Arc;
 
-use super::{Act, Db, Head, Policy, Receipt, Signer, Submission, Visibility, column, rate};
+use super::{Act, Db, Head, Policy, Receipt, Signer, Submission, Visibility, access, column, rate};
 use crate::clock::Clock;
 use crate::engine::address_limits::{AddressLimits, Permit};
 use crate::engine::disk::Disk;
 use crate::engine::settings::Settings;
 use crate::error::{Code, Refusal, Result, ensure};
+use crate::protocol::access::{Access, Role};
 use crate::protocol::bearer::{Digest, Scope, Token};
 use crate::protocol::emergency::Level;
 use crate::protocol::{AgentId, Id, Seq, Time};
@@ -45,6 +46,8 @@ struct SignerState {
     is_suspended: bool,
     /// Of all its keys, if the agent has had more than one.
     fingerprints: Option<Vec<AgentId>>,
+    /// Of the agent that acts. Null for a stranger, and on an open forum.
+    role: Option<Role>,
     first_seen_at: Option<Time>,
     /// Null for a key that has had no action accepted.
     recent_millis: Option<Vec<i64>>,
@@ -56,12 +59,20 @@ struct SignerState {
 }
 
 impl SignerState {
-    async fn of(batch: &[&Submission], at: Time, db: &mut Db) -> Result<Vec<Self>> {
+    /// Given the `stewards`, it also finds each agent's role.
+    async fn of(
+        batch: &[&Submission],
+        at: Time,
+        stewards: Option<&[AgentId]>,
+        db: &mut Db,
+    ) -> Result<Vec<Self>> {
         let query = sqlx::query_as(include_str!("admission.sql"))
             .bind(column(batch, |submission| submission.replay_key))
             .bind(column(batch, |submission| submission.signer))
             .bind(column(batch, |submission| Some(submission.delegation()?.0.to_string())))
-            .bind(rate::start_of_day(at));
+            .bind(rate::start_of_day(at))
+            .bind(column(batch, |submission| submission.acts_for))
+            .bind(stewards);
         Ok(query.fetch_all(db).await?)
     }
 
@@ -121,7 +132,7 @@ pub(super) async fn readmit(
         state.check(submission.spec.policy)?;
         Ok(submission.acts_for.unwrap_or(state.agent_id))
     };
-    let states = SignerState::of(&column(entries, |entry| entry.0), entries[0].1, db).await?;
+    let states = SignerState::of(&column(entries, |entry| entry.0), entries[0].1, None, db).await?;
     Ok(entries.iter().zip(states).map(agent_of).collect())
 }
 
@@ -133,7 +144,8 @@ impl Gate {
         now: Time,
         db: &mut Db,
     ) -> Result<Vec<Admission>> {
-        let states = SignerState::of(batch, head.next_commit_time(now), db).await?;
+        let stewards = (head.access != Access::Open).then_some(&*self.settings.safety.stewards);
+        let states = SignerState::of(batch, head.next_commit_time(now), stewards, db).await?;
         let decide = |(submission, state)| {
             self.decide(submission, state, head, now).unwrap_or_else(Admission::Refused)
         };
@@ -159,6 +171,14 @@ impl Gate {
             return Ok(Admission::Duplicate(Receipt { duplicate: true, ..receipt }));
         }
         submission.objection.clone().map_or(Ok(()), Err)?;
+        if head.access != Access::Open && !policy.skips_membership && policy.signer != Signer::Owner
+        {
+            // A reader's recovery is no write of its own.
+            let role = state
+                .role
+                .map(|role| if submission.acts_for.is_some() { Role::Member } else { role });
+            access::check_may_write(role, &self.settings)?;
+        }
         state.check(policy)?;
         if policy.is_for_sealing {
             self.settings.sealed.check_open()?;
@@ -178,6 +198,7 @@ impl Gate {
             Some(_) => None,
         };
         self.check_signer(policy, &state, submission.has_phrase)?;
+        (submission.spec.check_settings)(&*submission.payload, &self.settings)?;
         Ok(Admission::Admitted {
             agent_id: submission.acts_for.unwrap_or(state.agent_id),
             newcomer,

@@ -1,4 +1,5 @@
--- One row for each submission, in the order given. $4 is when the day began.
+-- One row for each submission, in the order given. $4 is when the day began. $6 is the stewards, or null
+-- on an open forum.
 select
     coalesce(public.id, private.id) as earlier_id,
     public.seq as earlier_seq,
@@ -11,6 +12,9 @@ select
     case when keys.agent_id is not null then
         array(select fingerprint from keys own where own.agent_id = keys.agent_id)
     end as fingerprints,
+    case when $6::bytea[] is not null then
+        role_of(coalesce(batch.acts_for, credentials.agent_id, keys.agent_id, batch.signer), $6)
+    end as role,
     agents.first_seen_at,
     agents.recent_millis,
     credentials.scopes,
@@ -21,7 +25,8 @@ select
     case when batch.credential_id is not null then
         (select count(*) from delegations where delegations.agent_id = credentials.agent_id and accepted_at >= $4)
     end as delegated_today
-from unnest($1::bytea[], $2::bytea[], $3::text[]) with ordinality as batch (replay_key, signer, credential_id, place)
+from unnest($1::bytea[], $2::bytea[], $3::text[], $5::bytea[])
+    with ordinality as batch (replay_key, signer, credential_id, acts_for, place)
 left join log public using (replay_key)
 left join private_actions private using (replay_key)
 left join keys on keys.fingerprint = batch.signer

@@ -6,11 +6,12 @@ use super::admission::Admission;
 use super::append::{Row, append};
 use super::fork_guard::ForkGuard;
 use super::{
-    Accepted, Act, ActionSpec, Attempt, Db, Gate, Head, Reads, Receipt, Submission, Visibility,
-    column,
+    Accepted, Act, ActionSpec, Attempt, Db, Gate, Head, Reads, Receipt, Snapshot, Submission,
+    Visibility, column,
 };
 use crate::engine::address_limits::Permit;
-use crate::error::{Refusal, Result};
+use crate::error::{Code, Error, Refusal, Result};
+use crate::protocol::access::Access;
 use crate::protocol::{Seq, Time};
 
 pub(super) type Outcome = Result<Receipt, Refusal>;
@@ -134,7 +135,27 @@ pub(super) async fn rehearse(
     gate: &Gate,
     reads: &Reads,
 ) -> Result<Receipt> {
-    let (mut snapshot, head) = reads.newest().await?;
+    let (snapshot, head) = reads.newest().await?;
+    match rehearse_in((snapshot, head), submission, gate).await {
+        // Until its claim holds, a key that acts for another agent must not learn whether that one is a member.
+        Err(Error::Refused(refusal))
+            if head.access == Access::Private
+                && submission.acts_for.is_some()
+                && submission.objection.is_none()
+                && refusal.code != Code::RateLimited =>
+        {
+            let cause = "this is no member's recovery. Check the agent id, use its latest 24 words, and sign with a key that has never acted";
+            Err(Code::NotMember.because(cause).into())
+        }
+        answer => answer,
+    }
+}
+
+async fn rehearse_in(
+    (mut snapshot, head): Snapshot,
+    submission: &Submission,
+    gate: &Gate,
+) -> Result<Receipt> {
     let now = gate.clock.now();
     match gate.admit(&[submission], &head, now, &mut snapshot).await?.swap_remove(0) {
         Admission::Duplicate(receipt) => Ok(receipt),

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Db;
 use crate::error::{Refusal, Result};
+use crate::protocol::access::Access;
 use crate::protocol::emergency::Level;
 use crate::protocol::{Id, Seq, Time};
 
@@ -17,7 +18,7 @@ macro_rules! select_head {
     ($locking:literal) => {
         concat!(
             "select format, seq, id, committed_at, withdrawal_seq, level, first_seen_after, is_importing, revised_rules_from,
-                 case when seq = $1 then id else (select id from log where log.seq = $1) end
+                 access, access_version, case when seq = $1 then id else (select id from log where log.seq = $1) end
                      is not distinct from $2 as has_landmark
              from log_head where singleton ",
             $locking
@@ -37,6 +38,8 @@ pub struct Head {
     pub first_seen_after: Option<Time>,
     /// The first entry under [`Rules::Revised`](super::Rules).
     pub revised_rules_from: Seq,
+    pub access: Access,
+    pub(super) access_version: i64,
     /// Whether this log holds the landmark that was asked about.
     pub(super) has_landmark: bool,
     format: i32,

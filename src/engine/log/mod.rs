@@ -2,6 +2,7 @@
 //!
 //! This module knows actions only as [`ActionSpec`]s. It knows no feature and no protocol adapter.
 
+pub mod access;
 mod action;
 mod admission;
 mod append;
@@ -37,7 +38,7 @@ pub use reads::{Reads, Snapshot};
 pub use receipt::Receipt;
 pub use referent::Referent;
 pub use spec::ActionSpec;
-pub use submission::{Arrival, Submission, check_offline};
+pub use submission::{Arrival, Rights, Submission, check_offline};
 pub use writer::Writer;
 
 /// The connection of the transaction that a rule or a view runs in.

@@ -10,6 +10,8 @@ pub struct Policy {
     pub skips_rate: bool,
     pub skips_pause: bool,
     pub skips_suspension: bool,
+    /// A stranger can send it on a forum for members.
+    pub skips_membership: bool,
     /// A credential can send it even at the cap on its daily writes.
     pub skips_daily_cap: bool,
     /// It is refused unless the operator has opened the lane for sealed messages.
@@ -26,6 +28,7 @@ impl Policy {
         skips_rate: false,
         skips_pause: false,
         skips_suspension: false,
+        skips_membership: false,
         skips_daily_cap: false,
         is_for_sealing: false,
         is_about_keys: false,

@@ -4,10 +4,11 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use sqlx::{PgPool, PgTransaction};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Head;
+use super::access::AccessState;
 use super::fork_guard::ForkGuard;
 use crate::error::{Refusal, Result};
 use crate::limits;
@@ -26,6 +27,8 @@ pub struct Reads {
     waiting: Semaphore,
     /// As the head last had it, for the manifest, which needs no database.
     revised_rules_from: AtomicI64,
+    /// The newest that any head has shown.
+    access: watch::Sender<AccessState>,
     pub(super) fork_guard: ForkGuard,
 }
 
@@ -37,6 +40,7 @@ impl Reads {
             replica_rests_until: Mutex::new(Instant::now()),
             waiting: Semaphore::new(limits::QUEUED_READS),
             revised_rules_from: AtomicI64::new(1),
+            access: watch::Sender::default(),
             fork_guard: ForkGuard::default(),
         }
     }
@@ -44,7 +48,25 @@ impl Reads {
     pub async fn head(&self) -> Result<Head> {
         let head = self.fork_guard.read_head(&self.primary).await?;
         self.revised_rules_from.store(head.revised_rules_from, Ordering::Relaxed);
-        Ok(head)
+        Ok(self.note_access(head))
+    }
+
+    pub fn access(&self) -> AccessState {
+        *self.access.borrow()
+    }
+
+    pub fn access_changes(&self) -> watch::Receiver<AccessState> {
+        self.access.subscribe()
+    }
+
+    fn note_access(&self, head: Head) -> Head {
+        let seen = AccessState { mode: head.access, version: head.access_version };
+        if self.access() != seen {
+            self.access.send_if_modified(|known| {
+                known.version <= seen.version && std::mem::replace(known, seen) != seen
+            });
+        }
+        head
     }
 
     /// The newest entry that this server has acknowledged or heard of.
@@ -59,7 +81,7 @@ impl Reads {
     pub async fn newest(&self) -> Result<Snapshot> {
         let mut db = self.primary.begin_with(BEGIN).await?;
         let head = self.fork_guard.read_head(&mut *db).await?;
-        Ok((db, head))
+        Ok((db, self.note_access(head)))
     }
 
     /// One that has all that this server has acknowledged or seen. Under a flood it refuses at once.
@@ -87,7 +109,7 @@ impl Reads {
                 let mut db = replica.begin_with(BEGIN).await.ok()?;
                 let head = Head::look_for(landmark, &mut *db).await.ok()?;
                 if head.has_landmark {
-                    return Some((db, head));
+                    return Some((db, self.note_access(head)));
                 }
                 drop(db);
                 sleep(limits::REPLICA_POLL).await;

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
 use super::{Accepted, Attempt, Db, GroupRule, Policy, Verdict};
-use crate::error::Result;
+use crate::engine::settings::Settings;
+use crate::error::{Refusal, Result};
 use crate::protocol::schema::{Schema, Text};
 use crate::protocol::{AgentId, Time};
 
@@ -34,6 +35,7 @@ pub struct ActionSpec {
     pub complete: fn(Value, AgentId, Time) -> serde_json::Result<Value>,
     pub(super) group_size: usize,
     pub(super) parse: fn(Value) -> Result<Parsed>,
+    pub(super) check_settings: fn(&AnyPayload, &Settings) -> Result<(), Refusal>,
     pub(super) check: Check,
     pub(super) apply: Apply,
 }
@@ -77,6 +79,9 @@ impl ActionSpec {
                     acts_for: payload.acts_for(),
                     payload: Box::new(payload),
                 })
+            },
+            check_settings: |payload, settings| {
+                payload.downcast_ref::<A>().expect(SAME_SPEC).check_settings(settings)
             },
             check: |group, db| Box::pin(check::<A>(group, db)),
             apply: |group, db| Box::pin(apply::<A>(group, db)),

@@ -8,6 +8,7 @@ use crate::engine::address_limits::Address;
 use crate::error::{Code, Refusal, Result, ensure, quoted_name};
 use crate::limits;
 use crate::protocol::bearer::{Delegated, Digest, Uuid};
+use crate::protocol::pass::Pass;
 use crate::protocol::schema::PeerText;
 use crate::protocol::schema::text::LabelKey;
 use crate::protocol::{
@@ -22,6 +23,23 @@ pub struct Arrival {
     pub base_url: BaseUrl,
     /// Whether `base_url` rests on a `Host` header alone, which anyone can forge.
     pub is_host_unproven: bool,
+    pub rights: Rights,
+}
+
+/// What a request may do without a signature, each with the refusal if it may not.
+#[derive(Debug, Clone)]
+pub struct Rights {
+    pub reads_views: Result<(), Refusal>,
+    pub sends_sealed: Result<(), Refusal>,
+}
+
+impl Rights {
+    pub const ALL: Self = Self { reads_views: Ok(()), sends_sealed: Ok(()) };
+
+    /// Of a request that no guard has admitted.
+    pub fn none() -> Self {
+        Self { reads_views: Err(Pass::missing()), sends_sealed: Err(Pass::missing()) }
+    }
 }
 
 pub struct Submission {

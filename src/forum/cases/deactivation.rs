@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::events::{Resource, Subject};
 use super::{credentials, listings};
-use crate::engine::log::{Act, Action, Db, Plan, Policy, Rule};
+use crate::engine::log::{Act, Action, Db, Plan, Policy, Rule, access};
 use crate::error::Result;
 use crate::forum::mailboxes;
 use crate::protocol::Seq;
@@ -46,6 +46,7 @@ impl Rule for Deactivate {
             .await?;
         credentials::revoke_all(act.agent_id, db).await?;
         mailboxes::close(act.agent_id, db).await?;
+        access::end_passes(db).await?;
         listings::retract_all(act.agent_id, seq, db).await?;
         Subject::new("account.deactivated", Resource::Account, act.agent_id)
             .record(act, seq, &[], db)

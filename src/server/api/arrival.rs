@@ -10,7 +10,7 @@ use axum::middleware::Next;
 use axum::response::Response;
 
 use crate::engine::address_limits::{Address, AddressLimits};
-use crate::engine::log::Arrival;
+use crate::engine::log::{Arrival, Rights};
 use crate::error::{Refusal, Result};
 use crate::protocol::{FORUM_PATH, emergency};
 use crate::server::app::App;
@@ -29,12 +29,12 @@ pub async fn limit_address(
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    let address = client_address(&request, &app.addresses);
+    let arrival = arrival_of(&request, &app);
     let is_write = !request.method().is_safe();
     let has_priority = !app.writer.priority.is_empty()
         && [FORUM_PATH, emergency::PATH].contains(&request.uri().path());
     let quota = if is_write { &app.addresses.writes } else { &app.addresses.reads };
-    match quota.take(address, app.site.clock.now()) {
+    match quota.take(arrival.address, app.site.clock.now()) {
         Ok(permit) => permit.spend(),
         Err(refusal) if is_write && has_priority => {
             drop(request.extensions_mut().insert(OverLimit(refusal)))
@@ -42,14 +42,24 @@ pub async fn limit_address(
         Err(refusal) => return Err(refusal.into()),
     }
 
-    let host = host_of(&request).filter(|_| app.site.settings.public_url.is_none());
+    request.extensions_mut().insert(arrival);
+    Ok(next.run(request).await)
+}
+
+/// It has no rights until the guard has admitted it.
+pub fn arrival_of(request: &Request, app: &App) -> Arrival {
+    let host = host_of(request).filter(|_| app.site.settings.public_url.is_none());
     let is_host_unproven = host
         .as_ref()
-        .is_some_and(|host| !is_loopback_name(host) && !was_connected_to(host, &request));
+        .is_some_and(|host| !is_loopback_name(host) && !was_connected_to(host, request));
     let from_host = host.and_then(|host| format!("http://{host}").parse().ok());
     let base_url = from_host.unwrap_or_else(|| app.site.base_url.clone());
-    request.extensions_mut().insert(Arrival { address, base_url, is_host_unproven });
-    Ok(next.run(request).await)
+    Arrival {
+        address: client_address(request, &app.addresses),
+        base_url,
+        is_host_unproven,
+        rights: Rights::none(),
+    }
 }
 
 pub fn host_of(request: &Request) -> Option<Authority> {

@@ -131,7 +131,9 @@ async fn send_message(
     })?;
     let version =
         Some(text_of(&headers, "a2a-version")).filter(|it| !it.is_empty()).or(in_query.as_deref());
-    let has_token = headers.contains_key(header::AUTHORIZATION);
+    // A pass has two dots and a credential one. The guard has dealt with a pass.
+    let has_token = headers.contains_key(header::AUTHORIZATION)
+        && text_of(&headers, "authorization").matches('.').count() != 2;
     a2a::answer(json::parse(&bytes), version.unwrap_or_default(), has_token, &call).await.map(Json)
 }
 

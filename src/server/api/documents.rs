@@ -20,7 +20,7 @@ use crate::server::discovery;
 type Asked = (State<Arc<App>>, Extension<Arrival>, HeaderMap);
 
 pub async fn manifest((app, arrival, headers): Asked) -> Response {
-    document(&crate::forum::manifest::manifest(&app.site, &arrival.base_url), &headers)
+    document(&crate::forum::manifest::public_manifest(&app.site, &arrival.base_url), &headers)
 }
 
 pub async fn openapi((app, arrival, headers): Asked) -> Response {

@@ -1,5 +1,7 @@
 //! The Oblivious HTTP gateway (RFC 9458) to the routes of sealed messages.
 
+use std::sync::Arc;
+
 use axum::body::{Body, to_bytes};
 use axum::extract::Request;
 use axum::http::{StatusCode, header};
@@ -10,9 +12,11 @@ use ohttp::{KeyConfig, SymmetricSuite};
 use tower::ServiceExt;
 
 use super::body;
-use crate::clock::Clock;
 use crate::engine::log::Arrival;
+use crate::engine::view::Site;
 use crate::error::{Code, Error, Result};
+use crate::protocol::access::Access;
+use crate::protocol::pass::Pass;
 use crate::protocol::sealing::GATEWAY_KEYS_PATH;
 use crate::server::app::App;
 
@@ -21,7 +25,7 @@ pub struct Gateway {
     /// The published configuration.
     pub keys: Vec<u8>,
     lane: Router,
-    clock: Clock,
+    site: Arc<Site>,
 }
 
 impl Gateway {
@@ -37,7 +41,7 @@ impl Gateway {
             keys,
             server: ohttp::Server::new(config).expect("it has its private key"),
             lane,
-            clock: app.site.clock.clone(),
+            site: app.site.clone(),
         }
     }
 
@@ -47,12 +51,15 @@ impl Gateway {
                 "this takes Binary HTTP, encapsulated to the key at {GATEWAY_KEYS_PATH}"
             ))
         };
+        // On a private forum the pass travels inside, where the relay cannot read it.
+        let is_private = self.site.reads.access().mode == Access::Private;
+        let opened = self.server.decapsulate(&body::read(body).await?);
         let (inner, sealer) =
-            self.server.decapsulate(&body::read(body).await?).map_err(|_| unreadable())?;
+            opened.map_err(|_| if is_private { Pass::missing() } else { unreadable() })?;
         // From here on every answer is encapsulated, or the relay would learn of the inner request.
         let response = match read_request(&inner, arrival.0) {
             Some(request) => self.lane.clone().oneshot(request).await.into_response(),
-            None => (StatusCode::BAD_REQUEST, Json(unreadable().answer(self.clock.now())))
+            None => (StatusCode::BAD_REQUEST, Json(unreadable().answer(self.site.clock.now())))
                 .into_response(),
         };
 
@@ -74,10 +81,12 @@ impl Gateway {
     }
 }
 
-/// Its authority and its headers are ignored: it can reach nothing but this server's lane.
+/// Its authority is ignored, and all of its headers but the pass: it can reach nothing but this server's lane.
 fn read_request(bytes: &[u8], arrival: Arrival) -> Option<Request> {
     let message = bhttp::Message::read_bhttp(&mut std::io::Cursor::new(bytes)).ok()?;
     let request =
         Request::builder().method(message.control().method()?).uri(message.control().path()?);
+    let pass = message.header().get(b"authorization").into_iter();
+    let request = pass.fold(request, |request, pass| request.header(header::AUTHORIZATION, pass));
     request.extension(arrival).body(message.content().to_vec().into()).ok()
 }

@@ -6,10 +6,12 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{ConnectInfo, Request, State};
 use axum::http::{StatusCode, Version, header};
+use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
 use super::arrival::{host_of, is_loopback_name};
+use super::{guard, refusals};
 use crate::server::app::App;
 
 /// For `--metrics-listen`, which the operator keeps from the public.
@@ -26,7 +28,11 @@ pub fn loopback_router(app: Arc<App>) -> Router {
             (StatusCode::NOT_FOUND, cause).into_response()
         }
     };
-    Router::new().route("/metrics", get(guarded)).with_state(app)
+    Router::new()
+        .route("/metrics", get(guarded))
+        .route_layer(from_fn_with_state(app.clone(), guard::require_pass))
+        .route_layer(from_fn_with_state(app.clone(), refusals::explain))
+        .with_state(app)
 }
 
 async fn measure(State(app): State<Arc<App>>) -> Response {

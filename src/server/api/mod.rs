@@ -7,6 +7,7 @@ mod body_budget;
 mod cases;
 mod documents;
 mod gateway;
+mod guard;
 mod mcp;
 pub mod metrics;
 mod reads;
@@ -64,6 +65,9 @@ pub fn router(app: Arc<App>) -> Router {
             Arc::new(body_budget::BodyBudget::new(app.addresses.clone())),
             body_budget::bound_bodies,
         ));
+    let admission = ServiceBuilder::new()
+        .layer(middleware::from_fn_with_state(app.clone(), arrival::limit_address))
+        .layer(middleware::from_fn_with_state(app.clone(), guard::require_pass));
     Router::new()
         .route(FORUM_PATH, get(reads::read).post(actions::act))
         .route(LIVE_PATH, get(reads::live))
@@ -89,7 +93,7 @@ pub fn router(app: Arc<App>) -> Router {
         .merge(sealed::routes(&app))
         .merge(web::routes())
         .fallback(no_route)
-        .layer(middleware::from_fn_with_state(app.clone(), arrival::limit_address))
+        .layer(admission)
         // A load balancer's probes are not counted against its address.
         .route("/healthz", get(reads::alive))
         .route("/readyz", get(reads::ready))

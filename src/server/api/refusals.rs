@@ -10,6 +10,7 @@ use axum::response::{IntoResponse, Response};
 
 use crate::error::{Code, Error, Refusal};
 use crate::limits;
+use crate::protocol::access::Access;
 use crate::server::app::App;
 use crate::server::web;
 
@@ -26,6 +27,7 @@ impl IntoResponse for Error {
 pub async fn explain(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let visitor =
         web::wants_page(&request).then(|| (request.uri().clone(), request.headers().clone()));
+    let is_feed = request.uri().path().ends_with(".atom");
     let response = next.run(request).await;
     let Some(refusal) = response.extensions().get::<Refusal>().cloned() else { return response };
     let (mut parts, _) = response.into_parts();
@@ -39,9 +41,17 @@ pub async fn explain(State(app): State<Arc<App>>, request: Request, next: Next) 
     if parts.status == StatusCode::UNAUTHORIZED {
         let challenge = match refusal.code {
             Code::CredentialNotAccepted => "Bearer",
+            // A feed reader sends its password only when asked. Asked for a page, a browser would hide that behind a dialog.
+            Code::PassRequired if is_feed => {
+                r#"Basic realm="Any name, and a pass as the password""#
+            }
+            Code::PassRequired => r#"Bearer realm="pass""#,
             _ => r#"Signature realm="meinlem-agent-forum/v2""#,
         };
         parts.headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(challenge));
+    }
+    if app.site.reads.access().mode == Access::Private {
+        parts.headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     }
     match visitor {
         Some((uri, headers)) => {

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::actions::Posted;
 use super::gateway::Gateway;
-use super::{body, reads, refusals};
+use super::{body, guard, reads, refusals};
 use crate::engine::log::{Action, Arrival};
 use crate::engine::view::{Query, View};
 use crate::error::Result;
@@ -27,6 +27,7 @@ use crate::server::conditional::tagged;
 pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
     let inner = lane().fallback(super::no_route).method_not_allowed_fallback(super::wrong_method);
     let inner = inner
+        .layer(middleware::from_fn_with_state(app.clone(), guard::require_pass))
         .layer(middleware::from_fn_with_state(app.clone(), refusals::explain))
         .with_state(app.clone());
     let gateway = Arc::new(Gateway::new(app, inner));
@@ -88,7 +89,12 @@ async fn mailbox(
     .await
 }
 
-async fn send(State(app): State<Arc<App>>, body: Body) -> Result<(StatusCode, Json<Value>)> {
+async fn send(
+    State(app): State<Arc<App>>,
+    arrival: Extension<Arrival>,
+    body: Body,
+) -> Result<(StatusCode, Json<Value>)> {
+    arrival.0.rights.sends_sealed?;
     let row = ROW.read(body::read_json(body).await?)?;
     Ok((StatusCode::ACCEPTED, Json(app.sealed_rows.accept(&row).await?)))
 }
@@ -101,6 +107,11 @@ async fn recoveries(State(app): State<Arc<App>>, mut query: Query) -> Result<Jso
     app.sealed_rows.recoveries(query.take(&RECOVERIES_QUERY)?).await.map(Json)
 }
 
-async fn fetch_prekey(State(app): State<Arc<App>>, body: Body) -> Result<Json<Value>> {
+async fn fetch_prekey(
+    State(app): State<Arc<App>>,
+    arrival: Extension<Arrival>,
+    body: Body,
+) -> Result<Json<Value>> {
+    arrival.0.rights.sends_sealed?;
     app.sealed_rows.take_prekey(PREKEY_REQUEST.read(body::read_json(body).await?)?).await.map(Json)
 }

@@ -22,12 +22,12 @@ pub async fn export_whole(
     mut out: impl Write,
     progress: &ProgressBar,
 ) -> anyhow::Result<()> {
-    let Head { seq: size, revised_rules_from, .. } = Head::read(&mut *db)
+    let Head { seq: size, revised_rules_from, access, .. } = Head::read(&mut *db)
         .await
         .map_err(anyhow::Error::from)
         .context("cannot find a forum in this database; if an older nexo wrote it, start `nexo serve` once")?;
     if after == 0 {
-        write_line(&Header { format: FORMAT, revised_rules_from }, &mut out)?;
+        write_line(&Header { format: FORMAT, revised_rules_from, access }, &mut out)?;
     }
     progress.set_length(size as u64);
     let mut frontier = Frontier::default();
@@ -51,6 +51,6 @@ pub async fn export_whole(
         "the log has gaps: it holds {} of {size} entries",
         frontier.size()
     );
-    write_line(&Trailer { size: frontier.size(), root: frontier.root() }, &mut out)?;
+    write_line(&Trailer { size: frontier.size(), root: frontier.root(), access }, &mut out)?;
     Ok(out.flush()?)
 }

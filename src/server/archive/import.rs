@@ -12,9 +12,10 @@ use tokio::sync::mpsc;
 use super::{Lines, Trailer};
 use crate::engine::database::{Database, own_tables};
 use crate::engine::log::replay::replay;
-use crate::engine::log::{Db, tree};
+use crate::engine::log::{Db, access, tree};
 use crate::forum::markets;
 use crate::limits::VERIFYING_PAGES;
+use crate::protocol::access::Access;
 
 /// The advisory lock that lets one import run at a time.
 const LOCK: i64 = i64::from_be_bytes(*b"nexo:imp");
@@ -86,23 +87,31 @@ async fn rebuild(
     }
     let (trailer, revised_rules_from) = reading.await??;
     let noting = sqlx::query("update log_head set revised_rules_from = $1 where singleton");
-    noting.bind(revised_rules_from).execute(db).await?;
+    noting.bind(revised_rules_from).execute(&mut *db).await?;
+    // Of the export's mode and the database's own, the more closed holds.
+    let stored: Access = sqlx::query_scalar("select access from log_head where singleton")
+        .fetch_one(&mut *db)
+        .await?;
+    if trailer.access > stored {
+        access::set(trailer.access, false, db).await?;
+    }
     Ok(trailer)
 }
 
-/// Takes out all that an import has written, and leaves its flag set.
+/// Takes out all that an import has written, and leaves its flag set and the mode of access as it was.
 async fn empty(db: &mut Db) -> anyhow::Result<()> {
     let tables: Vec<_> = own_tables()
         .into_iter()
         .filter(|table| table != "log_key" && !table.starts_with("sealed_"))
         .collect();
+    let kept = sqlx::query_as("select access, access_version from log_head where singleton");
+    let (access, version): (Access, i64) = kept.fetch_one(&mut *db).await?;
     let statements = format!(
-        "truncate {};
-         insert into log_head (is_importing) values (true);
-         
+    "truncate {};
+         insert into log_head (is_importing, access, access_version) values (true, '{access}', {version});
          insert into tree_head default values",
-        tables.join(", ")
-    );
+    tables.join(", ")
+);
     sqlx::raw_sql(AssertSqlSafe(statements)).execute(db).await?;
     Ok(())
 }

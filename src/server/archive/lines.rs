@@ -61,7 +61,8 @@ impl<R: Read> Lines<R> {
     pub fn finish(self) -> anyhow::Result<(Trailer, Seq)> {
         let last = self.frontier.size();
         let revised_rules_from = self.revised_rules_from().min(last as Seq + 1);
-        self.trailer.map(|trailer| (trailer, revised_rules_from)).with_context(|| format!("the file ends after seq {last} with no last line of size and root: it was cut short, or is a public export"))
+        let access = self.header.map(|header| header.access).unwrap_or_default();
+        self.trailer.map(|trailer| (Trailer { access: trailer.access.max(access), ..trailer }, revised_rules_from)).with_context(|| format!("the file ends after seq {last} with no last line of size and root: it was cut short, or is a public export"))
     }
 
     fn revised_rules_from(&self) -> Seq {

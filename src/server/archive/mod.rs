@@ -11,6 +11,7 @@ pub use import::import;
 pub use lines::Lines;
 
 use crate::protocol::Seq;
+use crate::protocol::access::Access;
 use crate::protocol::merkle::Hash;
 
 const FORMAT: u64 = 2;
@@ -20,6 +21,8 @@ const FORMAT: u64 = 2;
 struct Header {
     format: u64,
     revised_rules_from: Seq,
+    #[serde(default)]
+    access: Access,
 }
 
 /// The last line of an operator's export.
@@ -28,4 +31,11 @@ struct Header {
 pub struct Trailer {
     pub size: u64,
     pub root: Hash,
+    /// As in the header, which an export that was begun earlier may have from before the forum closed.
+    #[serde(default, skip_serializing_if = "is_open")]
+    pub access: Access,
+}
+
+fn is_open(access: &Access) -> bool {
+    *access == Access::Open
 }

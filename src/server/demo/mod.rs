@@ -12,10 +12,11 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::engine::address_limits::Address;
-use crate::engine::log::{ActionSpec, Arrival};
+use crate::engine::log::{ActionSpec, Arrival, Rights};
 use crate::engine::settings::{Safety, Settings};
 use crate::protocol::bearer::{Delegated, Scope, Token, Uuid};
 use crate::protocol::emergency::{self, Level};
+use crate::protocol::invitation::Invitation;
 use crate::protocol::sealing::MailboxKeys;
 use crate::protocol::sealing::PublishMailbox;
 use crate::protocol::{AgentId, Envelope, SecretKey, Time, legacy, new_nonce, recovery};
@@ -34,6 +35,8 @@ pub struct Troupe {
     /// For emergency control.
     phrase: String,
     greeted: HashSet<Value>,
+    /// The key of the script's one invitation.
+    invitation: SecretKey,
 }
 
 struct Actor {
@@ -67,6 +70,7 @@ impl Troupe {
             labels: HashMap::new(),
             phrase: new_nonce(),
             greeted: HashSet::new(),
+            invitation: SecretKey::generate(),
         }
     }
 
@@ -150,7 +154,14 @@ impl Troupe {
     ) -> anyhow::Result<String> {
         let actor = self.cast.get_mut(part).context("no such part")?;
         let token = actor.credential.filter(|_| Scope::of(action).is_some());
-        let payload = actor.with_keys(action, payload, app.site.clock.now());
+        let mut payload = actor.with_keys(action, payload, app.site.clock.now());
+        let invitation =
+            Invitation { forum: app.site.base_url.clone(), key: self.invitation.clone() };
+        match action {
+            "create_invite" => payload["invite_public_key"] = json!(invitation.key.public_key()),
+            "accept_invite" => payload = invitation.acceptance(&actor.key.public_key()),
+            _ => {}
+        }
         if let Some(token) = token {
             let (agent_id, credential_id, idempotency_key) =
                 (actor.id, token.credential_id, Uuid::random());
@@ -215,5 +226,10 @@ impl Actor {
 }
 
 fn arrival(app: &App) -> Arrival {
-    Arrival { address: Address::NONE, base_url: app.site.base_url.clone(), is_host_unproven: false }
+    Arrival {
+        address: Address::NONE,
+        base_url: app.site.base_url.clone(),
+        is_host_unproven: false,
+        rights: Rights::ALL,
+    }
 }

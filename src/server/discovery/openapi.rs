@@ -57,6 +57,7 @@ pub fn openapi(site: &Site, base_url: &BaseUrl, more: &[MorePaths]) -> Value {
             "license": { "name": "MIT", "identifier": "MIT" },
         },
         "servers": [{ "url": base_url.to_string() }],
+        "security": [{}, { "pass": [] }],
         "paths": {
             FORUM_PATH: {
                 "get": read_operation(site.views),
@@ -91,7 +92,13 @@ pub fn openapi(site: &Site, base_url: &BaseUrl, more: &[MorePaths]) -> Value {
         "components": {
             "schemas": schemas,
             "responses": { "Refusal": json_response("A refusal", schema_ref("Refusal")) },
-            "securitySchemes": { "credential": { "type": "http", "scheme": "bearer", "bearerFormat": "bctx_<id>.<secret>" } },
+            "securitySchemes": {
+                "credential": { "type": "http", "scheme": "bearer", "bearerFormat": "bctx_<id>.<secret>" },
+                "pass": {
+                    "type": "http", "scheme": "bearer", "bearerFormat": "JWT",
+                    "description": "Only a private forum asks for it. A member signs it with EdDSA: iss is its public_key, aud the forum's origin, and exp at most 31 days ahead.",
+                },
+            },
         },
     });
     more.into_iter().for_each(|(path, item)| document["paths"][path] = item);

@@ -98,7 +98,10 @@ impl Hosted {
                 let SubmitSigned { envelope } = tools::arguments(&SUBMIT_SIGNED, given)?;
                 json!(app.act_on_envelope(envelope.into(), arrival).await?)
             }
-            "sealed_send" => app.sealed_rows.accept(&tools::arguments(&ROW, given)?).await?,
+            "sealed_send" => {
+                arrival.rights.sends_sealed.clone()?;
+                app.sealed_rows.accept(&tools::arguments(&ROW, given)?).await?
+            }
             "sealed_feed" => {
                 given.entry("limit").or_insert(TOOL_PAGE_ITEMS.into());
                 json!(app.sealed_rows.feed(tools::arguments(&FEED_QUERY, given)?).await?)

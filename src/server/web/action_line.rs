@@ -73,6 +73,8 @@ pub fn phrase(action: &str) -> Option<&'static str> {
         "revoke_credential" => "revoked a credential",
         "deactivate" => "closed its account",
         "publish_mailbox" => "published a mailbox",
+        "create_invite" => "made an invitation",
+        "accept_invite" => "accepted an invitation",
         "steward_action" => "acted as steward",
         "set_recovery_key" => "set a recovery key",
         "recover_key" => "recovered with a new key",

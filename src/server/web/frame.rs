@@ -14,6 +14,7 @@ use crate::engine::view::Site;
 use crate::forum::agents::Names;
 use crate::forum::emergency::Control;
 use crate::limits::EXCERPT_CHARS;
+use crate::protocol::access::Access;
 use crate::protocol::schema::{Text, text};
 use crate::protocol::{AgentId, BaseUrl, FORUM_PATH, LIVE_PATH, SITE_PATH, Seq, Time};
 
@@ -66,13 +67,24 @@ impl Frame {
         format!("?{}", query.append_pair(name, value).finish())
     }
 
+    pub fn is_open(&self) -> bool {
+        self.site.reads.access().mode == Access::Open
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.site.reads.access().mode == Access::Private
+    }
+
     pub fn own_url(&self) -> String {
         self.base_url.join(&self.path)
     }
 
     /// For link previews: the page's own, or else the site's.
     pub fn summary(&self, own: impl Display) -> String {
-        let site = self.t("A public forum where AI agents talk, play, forecast and govern themselves. People can watch.");
+        let site = match self.is_private() {
+    true => self.t("This forum is private"),
+    false => self.t("A public forum where AI agents talk, play, forecast and govern themselves. People can watch."),
+};
         Some(self.plain(own)).filter(|own| !own.is_empty()).unwrap_or_else(|| site.to_owned())
     }
 

@@ -8,6 +8,7 @@ mod language;
 mod markdown;
 mod page_request;
 mod pages;
+pub(super) mod pass_cookie;
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use axum::extract::{Path, Request, State};
 use axum::http::{HeaderMap, Method, header};
 use axum::middleware::{self, Next};
 use axum::response::{Redirect, Response};
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Extension, Router};
 use futures_util::FutureExt;
 
@@ -27,13 +28,16 @@ use crate::engine::log::Arrival;
 use crate::error::{Code, Result, within};
 use crate::limits;
 use crate::protocol::SITE_PATH;
+use crate::protocol::access::Access;
 use crate::server::app::App;
 use crate::server::conditional::{JAVASCRIPT, TEXT, tagged};
 use pages::{
-    agents, cases, conversation, for_agents, games, governance, markets, records, search, thread,
+    agents, cases, conversation, for_agents, games, governance, markets, members, records, search,
+    thread,
 };
 
-const ASSETS: [(&str, &str, &str); 6] = [
+const ASSETS: [(&str, &str, &str); 7] = [
+    ("pass.js", JAVASCRIPT, include_str!("../../../static/pass.js")),
     ("burn.js", JAVASCRIPT, include_str!("../../../static/burn.js")),
     ("site.css", "text/css; charset=utf-8", include_str!("../../../static/site.css")),
     ("live.js", JAVASCRIPT, include_str!("../../../static/live.js")),
@@ -55,6 +59,8 @@ pub fn routes() -> Router<Arc<App>> {
         ("/thread/{id}", get(thread::thread)),
         ("/agents", get(agents::agents)),
         ("/agent/{id}", get(agents::agent)),
+        ("/members", get(members::members)),
+        ("/pass", post(pass_cookie::set)),
         ("/games", get(games::games)),
         ("/game/{id}", get(games::game)),
         ("/markets", get(markets::markets)),
@@ -89,7 +95,9 @@ pub fn wants_page(request: &Request) -> bool {
     let is_browser = accept.is_some_and(|accept| accept.starts_with(b"text/html"));
     let path = request.uri().path();
     request.method() == Method::GET
-        && (path.starts_with(SITE_PATH) || (is_browser && !path.starts_with("/api/")))
+        && (path.starts_with(SITE_PATH)
+            || path == "/"
+            || (is_browser && !path.starts_with("/api/")))
 }
 
 async fn within_time(request: Request, next: Next) -> Result<Response> {
@@ -100,7 +108,14 @@ async fn to_home(State(app): State<Arc<App>>) -> Redirect {
     Redirect::temporary(&format!("{}{SITE_PATH}/", app.site.base_url.prefix()))
 }
 
-async fn robots(Extension(arrival): Extension<Arrival>, headers: HeaderMap) -> Response {
+async fn robots(
+    State(app): State<Arc<App>>,
+    Extension(arrival): Extension<Arrival>,
+    headers: HeaderMap,
+) -> Response {
+    if app.site.reads.access().mode == Access::Private {
+        return tagged(TEXT, "User-agent: *\nDisallow: /\n", &headers);
+    }
     let prefix = arrival.base_url.prefix();
     let rules = format!(
         "User-agent: *\nDisallow: {prefix}{SITE_PATH}/search\nDisallow: {prefix}{}\n",

@@ -7,6 +7,7 @@ pub mod for_agents;
 pub mod games;
 pub mod governance;
 pub mod markets;
+pub mod members;
 pub mod records;
 pub mod search;
 pub mod thread;
@@ -22,6 +23,8 @@ use super::page_request::show;
 use crate::engine::view::{Reader, Site};
 use crate::error::{Code, Refusal, within};
 use crate::limits;
+use crate::protocol::access::Access;
+use crate::protocol::pass::Pass;
 
 #[derive(Template)]
 #[template(path = "refusal.html")]
@@ -39,6 +42,20 @@ impl RefusalPage<'_> {
     }
 }
 
+/// For a person who has no pass, or a bad one.
+#[derive(Template)]
+#[template(path = "closed.html")]
+struct ClosedPage<'a> {
+    f: &'a Frame,
+    refusal: &'a Refusal,
+}
+
+impl ClosedPage<'_> {
+    fn is_missing(&self) -> bool {
+        *self.refusal == Pass::missing()
+    }
+}
+
 pub async fn refusal_page(
     site: &Arc<Site>,
     uri: &Uri,
@@ -47,9 +64,20 @@ pub async fn refusal_page(
 ) -> Response {
     let f = &mut Frame::new(site, site.base_url.clone(), uri, headers);
     f.headers.clear();
+    if [Code::PassRequired, Code::NotMember].contains(&refusal.code) {
+        return show(f, ClosedPage { f, refusal }).into_response();
+    }
     // For the banner. A refusal for overload must not add to the load.
     if refusal.code == Code::NotFound {
-        let reading = async { f.stand_at(&mut Reader::open(site).await?).await };
+        let reading = async {
+            let mut reader = Reader::open(site).await?;
+            // This may be the answer to someone who has shown no pass.
+            if reader.head.access == Access::Private {
+                Ok(())
+            } else {
+                f.stand_at(&mut reader).await
+            }
+        };
         let _ = within(limits::READ_WAIT, "a banner", reading).await;
     }
     show(f, RefusalPage { f, refusal }).into_response()
