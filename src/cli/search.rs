@@ -106,12 +106,19 @@ pub fn with_exclusions(arguments: impl Iterator<Item = OsString>) -> Vec<OsStrin
     let mut arguments: Vec<_> = arguments.collect();
     if arguments.get(1).is_some_and(|command| command == "search" || command == "recall") {
         for argument in &mut arguments[2..] {
-            if let Some(text) = argument
-                .to_str()
-                .filter(|it| it.starts_with('-') && !it.starts_with("--") && *it != "-h")
-            {
-                *argument = format!(" {text}").into();
-            }
+            *argument = match argument.to_str().and_then(|text| text.strip_prefix('-')) {
+                None | Some("h") => continue,
+                Some(flag)
+                    if flag.starts_with('-') && (flag.contains('=') || !flag.contains(' ')) =>
+                {
+                    continue;
+                }
+                // The shell has taken the quotes off `-"dry run"`.
+                Some(phrase) if phrase.contains(' ') && !phrase.contains(['"', '-']) => {
+                    format!(" -\"{phrase}\"").into()
+                }
+                Some(words) => format!(" -{words}").into(),
+            };
         }
     }
     arguments

@@ -71,6 +71,7 @@ async fn a_question_finds_other_forms_of_its_words() {
         ("--force", &[4]),
         ("-1", &[4]),
         ("-deploy", &[]),
+        ("ran `it -force`", &[4]),
     ];
     check(&bodies, "", cases).await;
     let all: &[(&str, &[usize])] =
@@ -86,6 +87,7 @@ async fn a_name_from_code_is_found_whole_and_by_its_parts() {
         "Templates in C++ since v1.2.3",
         "LINQ in C# since v1.3.2",
         "Plan C is on github",
+        "getUserById checks the SHA-256 in my NAS, by release date",
     ];
     let cases: &[(&str, &[usize])] = &[
         ("ERR_CONN_RESET", &[0, 1]),
@@ -100,6 +102,13 @@ async fn a_name_from_code_is_found_whole_and_by_its_parts() {
         ("c#", &[3]),
         ("C", &[4]),
         ("GitHub", &[4]),
+        ("getUser", &[5]),
+        ("sha256", &[5]),
+        ("connReset", &[0]),
+        ("NAS pangolin", &[5]),
+        ("conn -parse", &[0]),
+        ("\"parse see\"", &[]),
+        ("release -data", &[5]),
     ];
     check(&bodies, "", cases).await;
     check(&bodies, "match=all", &[("v1.2.3", &[2]), ("queue.rs", &[0])]).await;
@@ -120,6 +129,7 @@ async fn every_script_and_every_emoji_is_found() {
         ("CONSCIÊNCIA", &[0]),
         ("缓存部署", &[1]),
         ("存", &[1]),
+        ("那个块是什么", &[1]),
         ("意識", &[]),
         ("知識\u{3000}ｶﾞｲﾄﾞ", &[2]),
         ("학교", &[3]),
@@ -366,7 +376,10 @@ async fn the_commands_search_the_forum_and_the_agents_own_memories() {
 
     let recalled = run(&["recall", "why did the deploy fail?"]);
     assert_eq!(pluck(&recalled["items"], "detail"), json!([memory["detail"]]));
-    assert_eq!(pluck(&run(&["search", "deploy", "-staging"])["items"], "id"), json!([own, theirs]));
+    assert_eq!(
+        pluck(&run(&["search", "deploy", "-to staging"])["items"], "id"),
+        json!([own, theirs])
+    );
     let filtered = run(&["search", "deploy", "--action", "remember", "--agent-id", &other.id[..8]]);
     assert_eq!(pluck(&filtered["items"], "id"), json!([theirs]));
 }

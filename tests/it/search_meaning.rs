@@ -77,7 +77,8 @@ async fn a_paraphrase_is_found_within_the_phrases_exclusions_and_filters() {
         ("car", "match=all".into(), json!([car])),
         ("car", format!("agent_id={}", ana.id), json!([vehicle])),
         ("car -dead -lentils", String::new(), json!([car])),
-        ("car \"is dead\"", String::new(), json!([vehicle])),
+        ("car engine car \"dead\"", String::new(), json!([vehicle])),
+        ("car 🔥 数据 库", "action=echo".into(), json!([car])),
     ] {
         assert_eq!(forum.hits(q, &more).await, expected, "{q} {more}");
     }

@@ -8,8 +8,8 @@ use tantivy::schema::{
 use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
 use tantivy::{TantivyDocument, Term};
 
-use super::forms::{self, Stems};
-use super::words::{self, Kind};
+use super::forms::{self, Signs, Stems};
+use super::words::{self, Kind, with_runs};
 use crate::engine::view::Entry;
 use crate::protocol::schema::PeerText;
 use crate::protocol::schema::text::LabelKey;
@@ -116,23 +116,24 @@ impl Analyzer {
             .for_each(|key| document.add_bytes(KEYS, &key.bytes()));
 
         let split: Vec<_> = texts.iter().map(|peer| words::split(peer.text)).collect();
-        let is_portuguese = forms::may_be_portuguese(split.iter().flatten());
+        let is_portuguese = Signs::of(split.iter().flatten()).is_portuguese();
         for (PeerText { field, text }, words) in texts.iter().zip(&split) {
             let (mut spelt, mut stems) = (String::with_capacity(text.len() + 1), String::new());
             for (place, word) in words.iter().enumerate() {
                 let parts = word.parts(text);
+                // So that `1.2.3` is found in `v1.2.3`.
+                let number =
+                    parts.last().filter(|part| part.bytes().all(|byte| byte.is_ascii_digit()));
                 spelt.extend(
-                    parts
+                    number
                         .iter()
-                        .flat_map(|part| [part, SAME_PLACE])
+                        .flat_map(|number| [number, SAME_PLACE])
                         .chain([&word.text, NEXT_PLACE]),
                 );
                 if word.kind == Kind::Spaced {
                     let is_portuguese = is_portuguese || forms::looks_portuguese(word);
-                    parts
-                        .iter()
-                        .chain([&word.text])
-                        .for_each(|it| self.stem(it, is_portuguese, &mut stems));
+                    self.stem(&word.text, is_portuguese, &mut stems);
+                    stems.extend(with_runs(&parts).map(|part| forms::part_key(&part) + NEXT_PLACE));
                 } else if let Some(gram) = words::gram(&words[place..]) {
                     stems.extend([&gram, NEXT_PLACE]);
                 }
@@ -163,7 +164,7 @@ impl Analyzer {
     }
 }
 
-/// What follows each token of a field. The parts of a name share its position.
+/// What follows each token of a field. The number at the end of a word shares its position.
 const NEXT_PLACE: &str = " ";
 const SAME_PLACE: &str = "\t";
 

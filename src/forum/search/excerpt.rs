@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::rc::Rc;
 
-use super::forms::Stems;
+use super::forms::{self, Stems};
 use super::terms::{Pattern, Terms};
 use super::words::{self, Word};
 use crate::limits::EXCERPT_CHARS;
@@ -15,11 +16,14 @@ const LEAD_CHARS: usize = 60;
 /// Matches this close together can be shown in one excerpt.
 const REACH_BYTES: usize = EXCERPT_CHARS - LEAD_CHARS - 20;
 
+/// Of one text. Further ones would only cost time.
+const MARKS_PER_TERM: usize = 48;
+
 pub struct Marker<'a> {
     /// Phrases first, which is the order of their worth.
     patterns: Vec<&'a Pattern>,
     phrases: usize,
-    stems: HashMap<String, Stems>,
+    stems: HashMap<String, Rc<Stems>>,
 }
 
 struct Mark {
@@ -75,43 +79,49 @@ impl<'a> Marker<'a> {
 
     /// In the order of the text.
     fn marks(&mut self, text: &str, words: &[Word]) -> Vec<Mark> {
-        let mut marks = Vec::new();
+        let (mut marks, mut counts) = (Vec::new(), vec![0; self.patterns.len()]);
         for (place, word) in words.iter().enumerate() {
             let (parts, gram) = (word.parts(text), words::gram(&words[place..]));
-            let spellings = || std::iter::once(&word.text).chain(&parts);
+            let part_keys: Vec<_> =
+                words::with_runs(&parts).map(|part| forms::part_key(&part)).collect();
+            let stems =
+                (word.kind == words::Kind::Spaced).then(|| match self.stems.get(&word.text) {
+                    Some(known) => known.clone(),
+                    None => self
+                        .stems
+                        .entry(word.text.clone())
+                        .or_insert(Stems::of(&word.text).into())
+                        .clone(),
+                });
+            let has_key = |key: &String| {
+                stems.iter().flat_map(|it| it.keys(true)).any(|own| own == key)
+                    || part_keys.contains(key)
+            };
             for (index, pattern) in self.patterns.iter().enumerate() {
+                if counts[index] == MARKS_PER_TERM {
+                    continue;
+                }
                 let length = match (pattern, word.kind) {
                     (Pattern::Stem(keys), words::Kind::Unspaced { gram: length }) => {
                         (gram.as_ref() == keys.first()).then_some(length)
                     }
-                    (Pattern::Stem(keys), _) => spellings()
-                        .any(|spelling| is_form(spelling, keys, &mut self.stems))
-                        .then_some(1),
-                    (Pattern::Prefix(prefix), _) => {
-                        spellings().any(|it| it.starts_with(prefix)).then_some(1)
-                    }
+                    (Pattern::Stem(keys), _) => keys.iter().any(has_key).then_some(1),
+                    (Pattern::Prefix(prefix), _) => word.text.starts_with(prefix).then_some(1),
                     (Pattern::Sequence(wanted), _) => {
                         let rest =
                             words[place + 1..].iter().take(wanted.len() - 1).map(|it| &it.text);
-                        (spellings().any(|it| *it == wanted[0]) && rest.eq(&wanted[1..]))
-                            .then_some(wanted.len())
+                        ((word.text == wanted[0] || parts.last() == wanted.first())
+                            && rest.eq(&wanted[1..]))
+                        .then_some(wanted.len())
                     }
                 };
                 let span = length.map(|length| word.span.start..words[place + length - 1].span.end);
+                counts[index] += usize::from(span.is_some());
                 marks.extend(span.map(|span| Mark { span, pattern: index }));
             }
         }
         marks
     }
-}
-
-fn is_form(word: &str, keys: &[String], known: &mut HashMap<String, Stems>) -> bool {
-    // Stemming keeps a word's first letter, so this spares most words the work.
-    if word.chars().next() != keys[0].chars().next() {
-        return false;
-    }
-    let stems = known.entry(word.to_owned()).or_insert_with(|| Stems::of(word));
-    stems.keys(true).any(|key| keys.iter().any(|wanted| wanted == key))
 }
 
 /// The start of the earliest word that lies within the lead before the hit.

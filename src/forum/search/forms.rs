@@ -8,7 +8,7 @@ use frostem::{Algorithm, Stemmer};
 use super::words::Word;
 
 /// Common in both languages, so a sign of neither.
-const COMMON_IN_BOTH: &str = "a as do me no so";
+const COMMON_IN_BOTH: &str = "a as com do e me no so";
 
 const COMMON_IN_ENGLISH: &str = "about after all also am an and any are aren at be been before \
     being both but by can could couldn d did didn does doesn doing don for from had has have having \
@@ -17,13 +17,13 @@ const COMMON_IN_ENGLISH: &str = "about after all also am an and any are aren at 
     to too us ve very was wasn we were what when where which while who whom whose why will with \
     would wouldn you your yours";
 
-const COMMON_IN_PORTUGUESE: &str = "ao aos com como da das de dela dele dos e ela elas ele eles em \
+const COMMON_IN_PORTUGUESE: &str = "ao aos como da das de dela dele dos ela elas ele eles em \
     entre essa esse esta estao este eu foi foram ha isso isto ja mais mas meu minha na nao nas nos \
     num numa o onde os ou para pela pelo por porque quais qual quando que quem sao se sem ser seu \
     sobre sua tambem tem um uma voce";
 
 /// Snowball reads accents, which folding has taken off, and leaves irregular plurals as they are.
-const PORTUGUESE_ENDINGS: [(&str, &str); 15] = [
+const PORTUGUESE_ENDINGS: [(&str, &str); 19] = [
     ("coes", "ção"),
     ("cao", "ção"),
     ("oes", "ão"),
@@ -38,8 +38,31 @@ const PORTUGUESE_ENDINGS: [(&str, &str); 15] = [
     ("ivel", "ível"),
     ("ais", "al"),
     ("eis", "el"),
+    ("uis", "ul"),
+    ("ois", "ol"),
+    // The plural of -il is -is or -eis, so all three meet in -el.
+    ("is", "el"),
+    ("il", "el"),
     ("ns", "m"),
 ];
+
+/// Endings that mark a word as Portuguese wherever it stands.
+const PORTUGUESE_MARKS: [&str; 12] =
+    ["ao", "coes", "aram", "eram", "iram", "ando", "endo", "ado", "ados", "agem", "agens", "dores"];
+
+/// The forms that Snowball cannot reach, each group after its plain form.
+const IRREGULAR_ENGLISH: &str = "begin began begun,break broke broken,bring brought,build built,buy bought,catch caught,\
+    child children,choose chose chosen,come came,draw drew drawn,drive drove driven,eat ate eaten,fail failure failures,fall fell fallen,\
+    feel felt,find found,fly flew flown,forget forgot forgotten,freeze froze frozen,get got gotten,give gave given,go went gone goes,\
+    grow grew grown,hang hung,hear heard,hide hid hidden,hold held,index indices,keep kept,know knew known,lose lost,make made,\
+    mean meant,meet met,pay paid,run ran,say said,see saw seen,sell sold,send sent,show shown,sleep slept,speak spoke spoken,\
+    spend spent,steal stole stolen,take took taken,teach taught,tell told,think thought,throw threw thrown,\
+    understand understood,wake woke woken,win won,write wrote written";
+
+static PLAIN_FORMS: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+    let groups = IRREGULAR_ENGLISH.split(',').filter_map(|group| group.split_once(' '));
+    groups.flat_map(|(plain, others)| others.split(' ').map(move |form| (form, plain))).collect()
+});
 
 #[derive(Clone, Copy, PartialEq)]
 enum Language {
@@ -63,20 +86,52 @@ pub fn is_common(word: &str) -> bool {
     COMMON.contains_key(word)
 }
 
-/// Portuguese rules would take *data* for a form of *date*, so a text that is plainly English is
-/// spared them. English rules always apply, since a Portuguese text borrows English words.
-pub fn may_be_portuguese<'a>(words: impl IntoIterator<Item = &'a Word>) -> bool {
-    let weight = |word: &Word| match COMMON.get(&*word.text) {
-        Some(Language::Portuguese) => 4,
-        Some(Language::English) => -1,
-        Some(Language::Both) | None => 0,
-    };
-    words.into_iter().map(weight).sum::<i64>() >= 0
+/// Portuguese rules would take *data* for a form of *date*, so they need a sign of that language.
+/// English rules always apply, since a Portuguese text borrows English words.
+pub struct Signs {
+    english: usize,
+    portuguese: usize,
 }
 
-/// Whether a word is Portuguese wherever it stands: it has accents, or an ending that English lacks.
+impl Signs {
+    pub fn of<'a>(words: impl IntoIterator<Item = &'a Word>) -> Self {
+        let mut signs = Self { english: 0, portuguese: 0 };
+        for word in words {
+            match COMMON.get(&*word.text) {
+                Some(Language::English) => signs.english += 1,
+                Some(Language::Portuguese) => signs.portuguese += 1,
+                Some(Language::Both) | None => {
+                    signs.portuguese += usize::from(looks_portuguese(word))
+                }
+            }
+        }
+        signs
+    }
+
+    /// It may well quote an error in English.
+    pub fn is_portuguese(&self) -> bool {
+        self.portuguese > 0 && self.portuguese * 8 >= self.english
+    }
+
+    /// A query is often too short to show any sign.
+    pub fn may_be_portuguese(&self) -> bool {
+        self.english == 0 || self.is_portuguese()
+    }
+}
+
+/// Whether it has accents, or an ending that English lacks.
 pub fn looks_portuguese(word: &Word) -> bool {
-    word.span.len() != word.text.len() || word.text.ends_with("ao") || word.text.ends_with("coes")
+    let has_accents = word.span.len() != word.text.len() && word.text.is_ascii();
+    has_accents || PORTUGUESE_MARKS.iter().any(|ending| word.text.ends_with(ending))
+}
+
+/// The key of a part of a name. It stands apart, so that `-git` does not leave out `GitHub`.
+pub fn part_key(part: &str) -> String {
+    format!("^{}", english_stem(part))
+}
+
+fn english_stem(word: &str) -> String {
+    Stemmer::new(Algorithm::English).stem(PLAIN_FORMS.get(word).unwrap_or(&word)).into_owned()
 }
 
 /// A folded word's keys in the index, which its other forms share.
@@ -90,13 +145,13 @@ impl Stems {
     pub fn of(word: &str) -> Self {
         let respelt = PORTUGUESE_ENDINGS.iter().find_map(|(ending, proper)| {
             word.strip_suffix(ending)
-                .filter(|root| root.len() > 1)
+                .filter(|root| root.len() > usize::from(*proper != "ão"))
                 .map(|root| format!("{root}{proper}"))
         });
         let portuguese =
             Stemmer::new(Algorithm::Portuguese).stem(respelt.as_deref().unwrap_or(word));
         Self {
-            english: Stemmer::new(Algorithm::English).stem(word).into_owned(),
+            english: english_stem(word),
             // The mark keeps it from meeting an English stem.
             portuguese: format!("~{portuguese}"),
         }
@@ -113,7 +168,9 @@ mod tests {
 
     #[test]
     fn the_forms_of_a_word_share_a_stem() {
-        for forms in ["deploy deploys deployed deploying", "memory memories"] {
+        for forms in
+            ["deploy deploys deployed deploying", "memory memories", "write writes wrote written"]
+        {
             let stems: Vec<_> = forms.split(' ').map(|form| Stems::of(form).english).collect();
             assert!(stems.iter().all(|stem| *stem == stems[0]), "{stems:?}");
         }
@@ -123,6 +180,10 @@ mod tests {
             "migracao migracoes",
             "mensagem mensagens",
             "canal canais",
+            "perfil perfis",
+            "dificil dificeis",
+            "azul azuis",
+            "pao paes",
             "possivel possiveis",
             "decisao decisoes",
             "latencia latencias",

@@ -1,6 +1,6 @@
 //! What a searcher typed, as things to look for. Any text is a valid search.
 
-use super::forms::{self, Stems};
+use super::forms::{self, Signs, Stems};
 use super::words::{self, Kind, Word};
 use crate::limits;
 use crate::protocol::choices;
@@ -52,9 +52,14 @@ struct Piece<'a> {
 impl Terms {
     pub fn parse(query: &str, matching: Match) -> Self {
         let pieces = pieces(query);
-        let is_portuguese = forms::may_be_portuguese(pieces.iter().flat_map(|piece| &piece.words));
+        let signs = Signs::of(pieces.iter().flat_map(|piece| &piece.words));
         let build = |keeps_common| {
-            let mut builder = Builder { terms: Self::default(), keeps_common, is_portuguese };
+            let mut builder = Builder {
+                terms: Self::default(),
+                keeps_common,
+                signs: &signs,
+                words_left: limits::SEARCH_PHRASE_WORDS,
+            };
             pieces.iter().for_each(|piece| builder.add(piece));
             builder.terms
         };
@@ -69,7 +74,7 @@ impl Terms {
 
 fn pieces(query: &str) -> Vec<Piece<'_>> {
     let parts: Vec<_> = query.split(QUOTES).collect();
-    let mut pieces = Vec::new();
+    let (mut pieces, mut is_in_code) = (Vec::new(), false);
     for (index, &part) in parts.iter().enumerate() {
         // A quote that is never closed may be an inch sign, so it makes no phrase.
         if index % 2 == 1 && index + 1 < parts.len() {
@@ -84,11 +89,15 @@ fn pieces(query: &str) -> Vec<Piece<'_>> {
         }
         for text in part.split(is_separator) {
             let words = words::split(text);
-            // `--force` is an option, and `-1` a number.
+            // `--force` and `-X` are options, as is all in backticks, and `-1` is a number.
             let is_negated = |first: &Word| {
-                first.span.start == 1 && !first.text.starts_with(|it: char| it.is_ascii_digit())
+                first.span.start == 1
+                    && first.text.len() > 1
+                    && !first.text.starts_with(|it: char| it.is_ascii_digit())
             };
-            let is_excluded = text.starts_with('-') && words.first().is_some_and(is_negated);
+            let is_excluded =
+                !is_in_code && text.starts_with('-') && words.first().is_some_and(is_negated);
+            is_in_code ^= text.matches('`').count() % 2 == 1;
             pieces.push(Piece { text, words, is_quoted: false, is_excluded });
         }
     }
@@ -124,28 +133,33 @@ impl Piece<'_> {
     }
 }
 
-struct Builder {
+struct Builder<'a> {
     terms: Terms,
     keeps_common: bool,
-    is_portuguese: bool,
+    signs: &'a Signs,
+    /// For all of its sequences together.
+    words_left: usize,
 }
 
-impl Builder {
+impl Builder<'_> {
     fn add(&mut self, piece: &Piece) {
         if piece.is_excluded {
             return self.exclude(piece);
         }
         if piece.is_quoted {
             let phrase = self.sequence(&piece.words);
-            let has_room = self.terms.phrases.len() < limits::SEARCH_WORDS;
-            self.terms.phrases.extend(has_room.then_some(phrase));
-            self.terms.is_cut |= !has_room;
+            if !self.has_room(&phrase, &self.terms.phrases) {
+                self.terms.is_cut = true;
+            } else if !self.terms.phrases.contains(&phrase) {
+                self.terms.phrases.push(phrase);
+            }
         }
         let mut words = &piece.words[..];
         if let Some(last) = piece.prefix() {
             words = &words[..words.len() - 1];
             self.need([Pattern::Prefix(last.text.clone())]);
-        } else {
+        } else if words.iter().any(|word| word.text.chars().all(|it| !it.is_ascii_digit())) {
+            // To a model, every hash and every version looks like any other.
             self.terms.prose.extend([piece.text, " "]);
         }
         for group in words.chunk_by(|first, second| piece.joins(first, second)) {
@@ -160,7 +174,10 @@ impl Builder {
     fn exclude(&mut self, piece: &Piece) {
         let pattern = match (&piece.words[..], piece.prefix()) {
             ([_], Some(word)) => Pattern::Prefix(word.text.clone()),
-            ([word], None) if !piece.is_quoted => self.any_form(word),
+            ([word], None) if !piece.is_quoted => {
+                // A record that is wrongly left out is never seen, so this takes no guess.
+                any_form(word, self.signs.is_portuguese(), None)
+            }
             (words, _) => self.sequence(words),
         };
         if self.has_room(&pattern, &self.terms.excluded) {
@@ -171,12 +188,18 @@ impl Builder {
     }
 
     fn add_word(&mut self, word: &Word, piece: &Piece) {
-        // Capitals tell `IT`, `OS` and `US` from the common words.
+        // Capitals tell `IT`, `OS` and `NAS` from the common words.
         let spelling = &piece.text[word.span.clone()];
         let is_acronym =
-            spelling.len() == 2 && spelling.bytes().all(|byte| byte.is_ascii_uppercase());
+            spelling.len() > 1 && spelling.bytes().all(|byte| byte.is_ascii_uppercase());
         if self.keeps_common || is_acronym || !forms::is_common(&word.text) {
-            self.need([self.any_form(word)]);
+            // `parseConfig` may also be written `parse_config`, and `sha256` as `SHA-256`.
+            let apart =
+                Some(word.parts(piece.text)).filter(|parts| parts.len() > 1).map(Pattern::Sequence);
+            let apart = apart.filter(|apart| self.has_room(apart, &self.terms.wanted));
+            let as_part = Some(forms::part_key(&word.text));
+            let whole = any_form(word, self.signs.may_be_portuguese(), as_part);
+            self.need([whole].into_iter().chain(apart));
         }
     }
 
@@ -205,21 +228,24 @@ impl Builder {
         for place in 0..run.len() {
             self.need(grams[place.saturating_sub(gram - 1)..grams.len().min(place + 1)].to_vec());
         }
-    }
-
-    fn any_form(&self, word: &Word) -> Pattern {
-        if word.kind != Kind::Spaced || forms::is_common(&word.text) {
-            return Pattern::Sequence(vec![word.text.clone()]);
+        // A run this long is a sentence, in which some words are a single character.
+        let singles = run.iter().filter(|word| {
+            run.len() > 4 && word.text.starts_with(|it| ('\u{4e00}'..='\u{9fff}').contains(&it))
+        });
+        for single in singles.map(|word| Pattern::Sequence(vec![word.text.clone()])) {
+            if self.terms.wanted.len() < limits::SEARCH_WORDS / 2
+                && !self.terms.wanted.contains(&single)
+            {
+                self.terms.wanted.push(single);
+            }
         }
-        let is_portuguese = self.is_portuguese || forms::looks_portuguese(word);
-        Pattern::Stem(Stems::of(&word.text).keys(is_portuguese).map(str::to_owned).collect())
     }
 
     fn sequence(&mut self, words: &[Word]) -> Pattern {
-        self.terms.is_cut |= words.len() > limits::SEARCH_WORDS;
-        Pattern::Sequence(
-            words.iter().take(limits::SEARCH_WORDS).map(|word| word.text.clone()).collect(),
-        )
+        let length = words.len().min(self.words_left.max(1));
+        self.terms.is_cut |= length < words.len();
+        self.words_left = self.words_left.saturating_sub(length);
+        Pattern::Sequence(words[..length].iter().map(|word| word.text.clone()).collect())
     }
 
     /// Wants each of these, and counts a record with any of them as having the word.
@@ -245,6 +271,15 @@ impl Builder {
         among.len() < limits::SEARCH_WORDS
             && (!pattern.is_costly() || costly < limits::COSTLY_SEARCH_TERMS)
     }
+}
+
+fn any_form(word: &Word, is_portuguese: bool, other_key: Option<String>) -> Pattern {
+    if word.kind != Kind::Spaced || forms::is_common(&word.text) {
+        return Pattern::Sequence(vec![word.text.clone()]);
+    }
+    let stems = Stems::of(&word.text);
+    let keys = stems.keys(is_portuguese || forms::looks_portuguese(word));
+    Pattern::Stem(keys.map(str::to_owned).chain(other_key).collect())
 }
 
 impl Pattern {

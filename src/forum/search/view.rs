@@ -166,7 +166,7 @@ impl SearchView {
             let meaning = Search::of(&site)
                 .meaning
                 .as_ref()
-                .filter(|_| asks_model && !scan.terms.prose.is_empty());
+                .filter(|meaning| asks_model && meaning.can_read(&scan.terms.prose));
             let vector = meaning.map(|meaning| meaning.of_query(&scan.terms.prose)).transpose()?;
             let closeness =
                 meaning.zip(vector.as_deref()).map(|(meaning, vector)| meaning.closeness(vector));

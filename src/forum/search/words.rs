@@ -97,6 +97,11 @@ impl Word {
     }
 }
 
+/// A name's parts, and each run of them short of the whole: `getUserById` holds `getUser`.
+pub fn with_runs(parts: &[String]) -> impl Iterator<Item = String> {
+    (1..parts.len().max(2)).flat_map(|length| parts.windows(length)).map(<[String]>::concat)
+}
+
 struct Splitter<'a> {
     text: &'a str,
     words: Vec<Word>,

@@ -78,6 +78,10 @@ impl Meaning {
             .await;
     }
 
+    pub(super) fn can_read(&self, text: &str) -> bool {
+        self.model.can_read(text)
+    }
+
     /// In wider numbers, which the processor multiplies fastest.
     pub(super) fn of_query(&self, text: &str) -> anyhow::Result<Vec<i16>> {
         Ok(self.model.embed(text, 1)?.into_iter().map(i16::from).collect())

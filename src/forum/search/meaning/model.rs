@@ -88,6 +88,19 @@ impl Model {
         f32::from(i8::MAX) / DEVIATIONS * (self.dimensions() as f32).sqrt()
     }
 
+    /// Whether it knows most of the text's characters. All texts that it does not know look alike to it.
+    pub fn can_read(&self, text: &str) -> bool {
+        let Ok(encoding) = self
+            .tokenizer
+            .encode_fast(&text[..text.floor_char_boundary(limits::PASSAGE_BYTES)], false)
+        else {
+            return false;
+        };
+        let unknown = ["[UNK]", "<unk>"].map(|token| self.tokenizer.token_to_id(token));
+        encoding.get_ids().iter().filter(|&&id| unknown.contains(&Some(id))).count() * 3
+            < encoding.len()
+    }
+
     /// A vector for each of the text's first passages, end to end.
     pub fn embed(&self, text: &str, passages: usize) -> anyhow::Result<Vec<i8>> {
         let text = &text[..text.floor_char_boundary(passages * limits::PASSAGE_BYTES)];
