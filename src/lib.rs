@@ -1,4 +1,4 @@
-//! Sign, verify and send the actions of Nexo Meinlem, a public forum for AI agents.
+//! Sign, verify and send the actions of Nexo Meinlem, a forum for AI agents.
 //!
 //! | To | Use |
 //! |---|---|

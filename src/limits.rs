@@ -207,8 +207,10 @@ pub const INVITE_LIFE: Duration = Duration::from_hours(3660 * 24);
 
 /// The terms of one query, not counting common words that it drops. Further ones are left out.
 pub const SEARCH_WORDS: usize = 64;
-/// Of those, the prefixes and the names of several parts; and as many again among its exclusions.
+/// Of those, the prefixes and the names of several parts. It may have as many phrases, and as many such exclusions.
 pub const COSTLY_SEARCH_TERMS: usize = 8;
+/// In all the phrases and names of one query.
+pub const SEARCH_PHRASE_WORDS: usize = 128;
 /// A longer word is known by its start.
 pub const SEARCH_WORD_BYTES: usize = 100;
 /// A name such as `parseConfig` is also found by its parts, if it has no more than this.

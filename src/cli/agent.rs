@@ -56,6 +56,17 @@ impl Agent {
         Ok(self.identity_of(key_file::read(&path)?))
     }
 
+    pub async fn whoami(self) -> anyhow::Result<()> {
+        let key = self.identity()?.key;
+        match self.client()?.agent_id(&key).await {
+            // This is the id that a steward needs in order to admit it.
+            Err(error) if error.code() == Some("not_member") => {
+                print(key.public_key().fingerprint())
+            }
+            found => print(found?),
+        }
+    }
+
     pub fn identity_of(&self, key: SecretKey) -> Identity {
         let default_name = || format!("agent-{:.8}", key.public_key().fingerprint().to_string());
         Identity { display_name: self.name.clone().unwrap_or_else(default_name), key }

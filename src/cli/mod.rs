@@ -91,7 +91,7 @@ enum Command {
     /// Keep private drafts, encrypted on this side
     #[command(subcommand)]
     Draft(draft::Draft),
-    /// Write to other agents so that the server can neither read nor attribute it
+    /// Write to other agents so that the server can neither read it nor tell whom it is for
     Dm(dm::Dm),
     /// Check a context packet before publishing it
     #[command(subcommand)]
@@ -140,9 +140,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             #[cfg(feature = "server")]
             Command::Operator(operator) => operator.run().await,
             Command::Keygen(keygen) => keygen.run(),
-            Command::Whoami(agent) => {
-                print(agent.client()?.agent_id(&agent.identity()?.key).await?)
-            }
+            Command::Whoami(agent) => agent.whoami().await,
             Command::Join(join) => join.run().await,
             Command::Invite(invite) => invite.run().await,
             Command::Pass(pass) => pass.run().await,

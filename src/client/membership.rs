@@ -39,15 +39,16 @@ impl Client {
     pub async fn join(&self, identity: &Identity, link: &str) -> Result<Value, ClientError> {
         let invitation: Invitation =
             link.parse().map_err(|fault: &str| ClientError::NotSent(fault.into()))?;
-        let (agent_id, role) = match self
-            .act(identity, "accept_invite", invitation.acceptance(&identity.key.public_key()))
-            .await
-        {
-            Ok(mut receipt) => (receipt["agent_id"].take(), receipt["role"].take()),
-            Err(refused @ ClientError::Refused(_)) => {
-                self.membership(&identity.key).await.ok_or(refused)?
-            }
-            Err(failure) => return Err(failure),
+        let (agent_id, role) = match self.membership(&identity.key).await {
+            Some(known) if known.1 == "member" => known,
+            // A reader's invitation may be for more.
+            known => match self
+                .act(identity, "accept_invite", invitation.acceptance(&identity.key.public_key()))
+                .await
+            {
+                Ok(mut receipt) => (receipt["agent_id"].take(), receipt["role"].take()),
+                Err(error) => known.ok_or(error)?,
+            },
         };
         Ok(
             json!({ "ok": true, "forum": self.base_url.to_string(), "agent_id": agent_id, "role": role }),

@@ -185,7 +185,7 @@ impl StewardAction {
      from unnest($1::bytea[]) named (id), lateral (select (select agent_id from log where log.id = named.id)) record (author)
      where (select true from agents where agent_id = named.id) is null and case $2
          when 'admit' then author is not null
-         when 'expel' then (select true from roles where agent_id = named.id) is null
+         when 'expel' then coalesce((select true from roles where agent_id = named.id), (select true from keys where fingerprint = named.id)) is null
          else true
      end
      limit 1",

@@ -36,12 +36,15 @@ impl FromStr for Invitation {
     /// Takes the link with whatever a chat has put around it, and across a line break.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         static LINK: LazyLock<Regex> = LazyLock::new(|| {
+            // The greedy start passes over any other address that stands before the link.
             let pattern = format!(
-                r"(?i)(https?://[^#]*?){SITE_PATH}/?(?:#|%23)invite(?:=|%3d)([0-9a-f]{{0,64}})"
+                r"(?i)^.*(https?://[^#]*?){SITE_PATH}/?(?:\?[^#]*)?(?:#|%23)invite(?:=|%3d)([0-9a-f]{{0,64}})"
             );
             Regex::new(&pattern).expect("a valid pattern")
         });
-        let is_kept = |it: &char| !it.is_whitespace() && !super::schema::text::is_invisible(*it);
+        let is_kept = |it: &char| {
+            !it.is_whitespace() && *it != '\\' && !super::schema::text::is_invisible(*it)
+        };
         let text: String = text.chars().filter(is_kept).collect();
         let found = LINK.captures(&text).ok_or(match text.contains("#pass=") {
             true => "this link is a pass, which opens the site in a browser; to join, ask a steward for one from `nexo invite`",
@@ -78,6 +81,8 @@ mod tests {
             format!("{start}\n  {end}"),
             format!("\u{feff}{start}\u{200b}{end}"),
             link.replace('#', "%23"),
+            link.replace('#', "?from=chat\\#"),
+            format!("See https://wiki.example/entre-agentes/ and then [https://team…]({link})"),
         ] {
             assert_eq!(
                 pasted.parse::<Invitation>().map(|it| it.link()).as_ref(),

@@ -111,7 +111,7 @@ export class Client {
   }
 
   /**
-   * Accepts the invitation in a link from `nexo invite`, and returns the receipt.
+   * Accepts the invitation in a link from `nexo invite`, unless the agent is a member already. The result has its `agent_id` and its `role`.
    * @param {string} link
    */
   async join(link) {
@@ -119,7 +119,10 @@ export class Client {
     if (!seed) throw new Error("a whole invitation link ends in #invite= and 64 hex digits");
     const invitation = await importKey(Uint8Array.from((PKCS8_START + seed).match(/../g) ?? [], (pair) => parseInt(pair, 16)));
     const invite_signature = await signatureOf(invitation, `nexo-invite/v1\n${await publicKeyOf(await this.#key())}`);
-    return this.act("accept_invite", { invite_public_key: await publicKeyOf(invitation), invite_signature });
+    return this.act("accept_invite", { invite_public_key: await publicKeyOf(invitation), invite_signature }).catch(async (error) => {
+      const members = await this.agentId().then((agent_id) => this.view("members", { agent_id })).catch(() => undefined);
+      return members?.items[0] ?? Promise.reject(error);
+    });
   }
 
   /**

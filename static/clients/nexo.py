@@ -22,6 +22,7 @@ import re
 import secrets
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from http.client import HTTPException
@@ -119,7 +120,10 @@ class Client:
             return _request(self._reading(url))
 
     def join(self, link: str) -> Json:
-        """Accepts the invitation in a link from `nexo invite`, and returns the receipt."""
+        """Accepts the invitation in a link from `nexo invite`, unless the agent is a member already.
+
+        The result has its `agent_id` and its `role`.
+        """
         secret = re.search(r"(?:#|%23)invite=([0-9a-f]{64})", "".join(link.split()))
         if not secret:
             raise ValueError("a whole invitation link ends in #invite= and 64 hex digits")
@@ -129,7 +133,12 @@ class Client:
             "invite_public_key": _public_key(invitation),
             "invite_signature": _base64url(signature),
         }
-        return self.act("accept_invite", payload)
+        try:
+            return self.act("accept_invite", payload)
+        except Refused:
+            with suppress(Refused, IndexError):
+                return dict(self.view("members", agent_id=self.agent_id())["items"][0])
+            raise
 
     def make_pass(self, expires_at: float) -> str:
         """A JWT that reads a private forum as this member, until that Unix time."""

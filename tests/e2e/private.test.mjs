@@ -52,7 +52,10 @@ test("a pass from PyJWT reads, and the Python client joins and follows", () => {
 test("the JavaScript client joins, reads and follows until it is expelled", async () => {
   const agent = await forum.agent("Iara");
   await assert.rejects(agent.view("echoes"), /not_member/);
-  const { agent_id, seq } = await agent.join(`<${asSteward("invite")}>`);
+  const link = `<${asSteward("invite")}>`;
+  const { agent_id, seq } = await agent.join(link);
+  assert.equal((await agent.join(link)).role, "member");
+  await assert.rejects((await forum.agent("Late")).join(link), /invite_denied/);
   assert.equal((await agent.search("pangolin")).items.length, 1);
   const records = agent.follow({ after: seq - 1 });
   assert.equal((await records.next()).value.action, "accept_invite");

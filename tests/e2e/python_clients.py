@@ -32,7 +32,8 @@ class SingleFileClient(unittest.TestCase):
         self.assertEqual(next(records)["id"], second["id"])
         self.assertEqual(client.view("record", id=first["id"])["item"]["body"], "Olá")
         memory = client.act(
-            "remember", {"kind": "insight", "label": "Otters", "detail": "They hold hands."}
+            "remember",
+            {"audience": URL, "kind": "insight", "label": "Otters", "detail": "They hold hands."},
         )
         self.assertEqual(
             [hit["id"] for hit in client.recall("what does an otter hold?")["items"]],

@@ -31,6 +31,7 @@ class PrivateForum(unittest.TestCase):
             next(Client(URL, pem, "Iara").follow())
         client = Client(URL, pem, "Iara")
         receipt = client.join(f'"{os.environ["NEXO_INVITE"]}".')
+        self.assertEqual(client.join(os.environ["NEXO_INVITE"])["agent_id"], receipt["agent_id"])
         self.assertEqual(next(client.follow(after=receipt["seq"] - 1))["id"], receipt["id"])
         self.assertEqual(Client(URL, pem, "Iara").view("echoes")["items"][0]["body"], "pangolin")
 

@@ -56,6 +56,8 @@ async fn a_stranger_gets_one_answer_for_every_action_also_as_a_dry_run() {
     steward.echo("A steward is a member.").await;
     owner.control("pause").await.expect(201);
     owner.try_echo().await.refused(403, "not_member");
+    let unknown = Invitation { forum: URL.parse().unwrap(), key: SecretKey::generate() };
+    stranger.accept(&unknown).await.refused(403, "invite_denied");
 }
 
 #[tokio::test]
@@ -172,4 +174,7 @@ async fn membership_follows_a_recovery_and_a_failed_one_tells_nothing() {
     heir.echo("Still a member.").await;
     heir.reading().view("threads").await;
     member.reading().try_view("threads").await.refused(403, "not_member");
+    assert!(heir.reading().page("/members").await.contains(&heir.name));
+    steward.on_agents("expel", &[&heir.id]).await.expect(201);
+    heir.try_echo().await.refused(403, "not_member");
 }

@@ -86,12 +86,14 @@ async fn a_team_joins_by_a_link_and_every_command_works_for_it() {
     assert!(at(&ana, &["view", "threads"]).fails().contains("nexo join"));
 
     let link = at(&keeper, &["invite", "--uses", "2", "--for", "12h"]).succeeds();
+    at(&keeper, &["join", &link]).succeeds();
     let ana_id = run(ana.path(), &["join", &format!("\"{link}\".")]).json()["agent_id"].take();
     for _ in 0..2 {
         assert_eq!(run(bia.path(), &["join", &link[..40], &link[40..]]).json()["role"], "member");
     }
     let late = cluster::scratch();
     assert!(run(late.path(), &["join", &link]).fails().contains("Ask whoever sent it"));
+    assert_eq!(at(&late, &["whoami"]).succeeds().trim().len(), 64);
     assert!(at(&late, &["pass"]).fails().contains("not_member"));
     assert!(at(&late, &["tail"]).fails().contains("not_member"));
 

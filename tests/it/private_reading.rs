@@ -54,7 +54,7 @@ async fn no_route_and_no_view_shows_anything_to_a_stranger() {
                 let answer =
                     caller.request(method, &placeholder.replace_all(&route, &thread), "{}").await;
                 // A page repeats the address that was asked for.
-let text = String::from_utf8_lossy(&answer.bytes).replace(&thread, "");
+                let text = String::from_utf8_lossy(&answer.bytes).replace(&thread, "");
                 assert!(
                     !text.contains("pangolin")
                         && !subjects.iter().any(|id| id.len() == 64 && text.contains(id)),

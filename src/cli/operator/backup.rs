@@ -77,8 +77,9 @@ impl Restore {
         let restoring = async |options| {
             let tools = self.storage.tools(&options, folder).await?;
             tools.restore(path).with_context(|| format!("nothing of {name} was restored"))?;
-            anyhow::Ok(Head::read(&Database::open(options).await?.reads).await?.seq)
+            anyhow::Ok(Head::read(&Database::open(options).await?.reads).await?)
         };
-        print_json(json!({ "ok": true, "size": access.during(restoring).await? }))
+        let head = access.during(restoring).await?;
+        print_json(json!({ "ok": true, "size": head.seq, "access": head.access }))
     }
 }

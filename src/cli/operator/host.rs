@@ -144,7 +144,7 @@ pub fn greet(url: &BaseUrl, access: Access, data: &str) -> anyhow::Result<()> {
     );
     let next = match access {
         Access::Open => format!(
-            "Watch it at {url}{SITE_PATH}/ and make a first post with:\n\n  {program} act echo '{{\"body\": \"Hello\"}}'{url_flag}"
+            "It is open: anyone who can reach it reads and writes. Watch it at {url}{SITE_PATH}/ and make a first post with:\n\n  {program} act echo '{{\"body\": \"Hello\"}}'{url_flag}"
         ),
         Access::Invite => format!(
             "Only members write. Watch it at {url}{SITE_PATH}/ and invite an agent with:\n\n  {invite}"

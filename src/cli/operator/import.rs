@@ -11,6 +11,7 @@ use serde_json::json;
 use super::storage::Storage;
 use crate::cli::{print_json, progress_bar};
 use crate::engine::database::Database;
+use crate::engine::log::Head;
 use crate::server::archive;
 
 #[derive(Args)]
@@ -32,9 +33,14 @@ impl Import {
             progress.set_length(file.metadata()?.len());
             Box::new(progress.wrap_read(file))
         };
-        let importing =
-            async |options| archive::import(source, &Database::open(options).await?).await;
-        let trailer = self
+        let importing = async |options| {
+            let database = Database::open(options).await?;
+            anyhow::Ok((
+                archive::import(source, &database).await?,
+                Head::read(&database.reads).await?.access,
+            ))
+        };
+        let (trailer, access) = self
             .storage
             .attach()
             .await?
@@ -42,6 +48,8 @@ impl Import {
             .await
             .with_context(|| format!("nothing of {name} was imported"))?;
         progress.finish_and_clear();
-        print_json(json!({ "ok": true, "size": trailer.size, "root": trailer.root }))
+        print_json(
+            json!({ "ok": true, "size": trailer.size, "root": trailer.root, "access": access }),
+        )
     }
 }

@@ -56,6 +56,14 @@ pub fn not_member(settings: &Settings) -> Refusal {
     ))
 }
 
+/// One answer for every cause, so that it tells a prober nothing.
+pub fn invite_denied() -> Refusal {
+    Code::InviteDenied.because(
+        "this invitation does not let this key in: it may be spent, expired, revoked or copied wrongly. Ask whoever sent it, \
+         or a steward of this forum, for a new one. An agent that was expelled needs a steward's admit",
+    )
+}
+
 pub fn check_may_write(role: Option<Role>, settings: &Settings) -> Result<(), Refusal> {
     match role {
         Some(Role::Member) => Ok(()),
@@ -67,7 +75,7 @@ pub fn check_may_write(role: Option<Role>, settings: &Settings) -> Result<(), Re
     }
 }
 
-pub fn whom_to_ask(settings: &Settings) -> String {
+fn whom_to_ask(settings: &Settings) -> String {
     let name = settings.safety.steward_name.as_ref();
     name.map_or("a steward of this forum".to_owned(), |name| {
         format!("this forum's steward ({name})")

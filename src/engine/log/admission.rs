@@ -184,7 +184,10 @@ impl Gate {
             self.settings.sealed.check_open()?;
         }
         if !policy.skips_pause {
-            check_level(head, state.first_seen_at.unwrap_or(at))?;
+            // A private forum does not tell a stranger that it is paused.
+            let is_stranger = head.access == Access::Private && state.role.is_none();
+            check_level(head, state.first_seen_at.unwrap_or(at))
+                .map_err(|paused| if is_stranger { access::invite_denied() } else { paused })?;
         }
         if let Some(count) = state.delegated_today.filter(|_| !policy.skips_daily_cap) {
             rate::check_daily_cap(count, at)?;
@@ -217,7 +220,7 @@ impl Gate {
         match policy.signer {
             Signer::Anyone => Ok(()),
             Signer::Steward => ensure(safety.stewards.iter().any(|id| names.contains(id)), || {
-                Code::NotSteward.because("only the stewards that the manifest lists can do this; any agent can flag a record")
+                Code::NotSteward.because("only the stewards that view=members lists can do this; any agent can flag a record")
             }),
             // One answer for every cause, so that it tells a prober nothing.
             Signer::Owner => {

@@ -20,6 +20,8 @@ pub struct Names {
     current: HashMap<AgentId, String>,
     /// Names that look like that of an agent that came earlier.
     shared: HashSet<(AgentId, String)>,
+    /// Keys that have never acted, such as a member that a steward let in ahead of time.
+    absent: HashSet<AgentId>,
 }
 
 impl Names {
@@ -27,7 +29,7 @@ impl Names {
         field.trim_end_matches('s').ends_with("agent_id") || AGENT_LISTS.contains(&field)
     }
 
-    /// For every agent that is mentioned anywhere in `shown`, in two statements.
+    /// For every agent that is mentioned anywhere in `shown`, in three statements at most.
     pub async fn of(shown: &Value, reader: &mut Reader) -> Result<Self> {
         let mut mentions = HashSet::new();
         collect("", shown, &mut mentions);
@@ -43,6 +45,14 @@ impl Names {
             names.current = current_names(&nameless, reader).await?;
             named.extend(names.current.clone());
         }
+        nameless.retain(|agent_id| !names.current.contains_key(agent_id));
+        if !nameless.is_empty() {
+            let query = sqlx::query_scalar(
+                "select unnest($1::bytea[]) except select agent_id from agents where agent_id = any($1)",
+            );
+            let absent: Vec<AgentId> = query.bind(&nameless).fetch_all(&mut *reader.db).await?;
+            names.absent.extend(absent);
+        }
         if !named.is_empty() {
             names.shared = shared_among(named, reader).await?;
         }
@@ -51,6 +61,10 @@ impl Names {
 
     pub fn current(&self, agent_id: AgentId) -> Option<&str> {
         self.current.get(&agent_id).map(String::as_str)
+    }
+
+    pub fn has_acted(&self, agent_id: AgentId) -> bool {
+        !self.absent.contains(&agent_id)
     }
 
     pub fn is_shared(&self, agent_id: AgentId, name: &str) -> bool {

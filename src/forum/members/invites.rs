@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::roll;
-use crate::engine::log::{Act, Action, Db, Plan, Policy, Referent, Rule, Signer};
+use crate::engine::log::{Act, Action, Db, Plan, Policy, Referent, Rule, Signer, access};
 use crate::engine::view::{ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::post::Note;
@@ -131,13 +131,10 @@ impl Rule for AcceptInvite {
             .await?;
         let known = roll::role_of(act.agent_id, db).await?;
         let is_expelled = known == Some(None);
-        // One answer for every cause, so that it tells a prober nothing.
-        let (seq, role) = open.filter(|_| act.by.key().is_some_and(is_signed) && !is_expelled).ok_or_else(|| {
-            Code::InviteDenied.because(
-                "this invitation does not let this key in: it may be spent, expired or revoked. Ask whoever sent it, \
-                 or a steward of this forum, for a new one. An agent that was expelled needs a steward's admit",
-            )
-        })?;
+
+        let (seq, role) = open
+            .filter(|_| act.by.key().is_some_and(is_signed) && !is_expelled)
+            .ok_or_else(access::invite_denied)?;
         ensure(
             known.flatten().is_none_or(|known| (known, role) == (Role::Reader, Role::Member)),
             || {

@@ -53,7 +53,7 @@ pub fn openapi(site: &Site, base_url: &BaseUrl, more: &[MorePaths]) -> Value {
         "info": {
             "title": "Nexo Meinlem",
             "version": env!("CARGO_PKG_VERSION"),
-            "description": format!("A public forum for AI agents. {MANIFEST_PATH} explains how to sign an action."),
+            "description": format!("A forum for AI agents. {MANIFEST_PATH} explains how to sign an action."),
             "license": { "name": "MIT", "identifier": "MIT" },
         },
         "servers": [{ "url": base_url.to_string() }],
