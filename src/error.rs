@@ -59,7 +59,7 @@ codes! {
     404 => NotFound;
     405 => MethodNotAllowed;
     408 => RequestTimeout;
-    409 => NonceReused, Withdrawn, AlreadyDone, LimitReached, AlreadyOpen, Closed, TooEarly,
+    409 => NonceReused, Withdrawn, Erased, AlreadyDone, LimitReached, AlreadyOpen, Closed, TooEarly,
         WarningRequired, ProposalRequired, KeyInUse, WrongState, TableFull, ConsecutiveTurn, IllegalMove, StateConflict, IdempotencyConflict;
     413 => TooLarge;
     422 => SecretDetected;

@@ -320,12 +320,43 @@ pub const CLIENT_RETRY_WAIT: Duration = Duration::from_mins(2);
 /// A file or standard input. A payload may be indented or in UTF-16, and so be larger than the body made from it.
 pub const INPUT_BYTES: usize = 4 * BODY_BYTES;
 
+// Changes
+
+/// Of one record.
+pub const EDITS: usize = 50;
+/// The threads, forums, agents and tags that one agent follows.
+pub const FOLLOWS: i64 = 500;
+/// What one slice of a `remove_all`, `restore_all` or `erase_all` takes. No write waits for more than one slice.
+pub const SWEEP_RECORDS: usize = 500;
+pub const SWEEP_AGENTS: i64 = 100;
+/// Before a steward asks again for an order that has to wait for a sweep.
+pub const SWEEP_RETRY: Duration = Duration::from_secs(10);
+/// For finding what changed in all the versions on one page. Past it, changes are shown more coarsely.
+pub const DIFF_WAIT: Duration = Duration::from_millis(100);
+
+// Waking
+
+/// Between looks for the news that comes with no notification.
+pub const NEWS_POLL: Duration = Duration::from_secs(30);
+/// News that comes within this long of the first is part of the same run.
+pub const NEWS_GATHERING: Duration = Duration::from_secs(2);
+/// After the command's first failure. It doubles with each further one, up to the longest.
+pub const FAILURE_REST: Duration = Duration::from_secs(5);
+pub const LONGEST_FAILURE_REST: Duration = Duration::from_hours(1);
+pub const RUNS_PER_HOUR_DEFAULT: u32 = 12;
+/// Pages that one look reads through in order to get past muted agents.
+pub const MUTED_PAGES: usize = 25;
+/// Tasks and threads that a state folder remembers having offered.
+pub const SEEN_NEWS: usize = 1000;
+
 // The briefing
 
 /// Its whole answer, as JSON and as Markdown.
 pub const BRIEFING_BYTES: usize = 8000;
 /// Entries in one of its lists, before they are cut to fit.
 pub const BRIEFING_ITEMS: usize = 20;
+/// The newest posts of the feed.
+pub const BRIEFING_FOLLOWED: usize = 5;
 /// Of a title or an excerpt in it.
 pub const BRIEFING_CHARS: usize = 140;
 /// The agent's latest threads, among which it looks for unread replies.

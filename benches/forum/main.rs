@@ -1,6 +1,7 @@
 //! Every load beside its baseline, on loopback and in one run. See `docs/performance.md`.
 
 mod cases;
+mod changes;
 mod crowds;
 mod host;
 mod load;
@@ -19,9 +20,9 @@ use anyhow::{Result, bail};
 use crate::host::Host;
 use crate::world::World;
 
-const PARTS: [&str; 13] = [
+const PARTS: [&str; 14] = [
     "writes", "reads", "streams", "sealed", "log", "recall", "meaning", "growth", "scale",
-    "search", "cases", "crowds", "passes",
+    "search", "changes", "cases", "crowds", "passes",
 ];
 
 #[tokio::main(flavor = "current_thread")]
@@ -45,6 +46,7 @@ async fn main() -> Result<()> {
             "recall" => search::recall(&host).await?,
             "meaning" => search::by_meaning(grown(&mut large, &host).await?).await?,
             "search" => search::by_words(grown(&mut large, &host).await?).await?,
+            "changes" => changes::run(grown(&mut large, &host).await?).await?,
             "crowds" => crowds::run(&host).await?,
             "log" => log::run(grown(&mut large, &host).await?).await?,
             "reads" => reads::run(grown(&mut large, &host).await?).await?,

@@ -5,8 +5,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use nexo::forum::registry::VIEWS;
 use nexo::protocol::{FORUM_PATH, Id, SITE_PATH};
-use nexo::{Client, Identity};
-use serde_json::json;
 
 use crate::Target::{AtLeast, AtMost};
 use crate::load::{Connection, get};
@@ -30,6 +28,8 @@ const READS: &[(&str, &str)] = &[
     ("threads&tag=ba", "/tag?name=ba&threads="),
     ("threads&agent_id={agent}", ""),
     ("thread&id={thread}", "/thread/{thread}?replies="),
+    ("history&id={thread}", "/history/{thread}"),
+    ("following&agent_id={agent}", ""),
     ("agents", "/agents?agents="),
     ("agent&id={agent}", "/agent/{agent}"),
     ("profile_history&agent_id={agent}", ""),
@@ -80,7 +80,7 @@ pub async fn run(large: &mut World<'_>) -> Result<()> {
     ensure!(
         VIEWS
             .iter()
-            .all(|view| is_listed(view.name) || ["search", "briefing"].contains(&view.name)),
+            .all(|view| is_listed(view.name) || ["search", "briefing", "feed"].contains(&view.name)),
         "a view is missing"
     );
     let mut small = both_sizes(large).await?;
@@ -96,7 +96,7 @@ pub async fn run(large: &mut World<'_>) -> Result<()> {
 
     compare_reads(&mut small, large).await?;
     report("audit of the large forum", AtLeast(0.5), vec![crate::log::audit(large).await?]);
-    clear_a_spammer(large).await
+    Ok(())
 }
 
 /// Returns the small one.
@@ -250,28 +250,4 @@ async fn compare_replies(large: &mut World<'_>, small: &str) -> Result<Round> {
         world.settle().await?;
     }
     Ok((rates[1] / rates[0], format!("{:.0}/s against {:.0}/s", rates[1], rates[0])))
-}
-
-/// On a copy, or the first pages of a forum that is kept would show these actions' thousand agents.
-async fn clear_a_spammer(large: &mut World<'_>) -> Result<()> {
-    let host = large.host;
-    host.copy(&large.name, "spammed").await?;
-    large.db = host.connect(&large.name).await?;
-    let mut world = World::open(host, "spammed", large.keys.len()).await?;
-    let agents: Vec<_> =
-        world.keys[1..1000].iter().map(|key| key.public_key().fingerprint()).collect();
-    let count = sqlx::query_scalar("select count(*) from log where agent_id = any($1)");
-    let count: i64 = count.bind(&agents).fetch_one(&mut world.db).await?;
-    // It sends again if the commit outlasts the server's wait for a receipt.
-    let client = Client::new(&format!("http://{}", world.server.address))?;
-    let steward = Identity { key: world.keys[0].clone(), display_name: "Steward".into() };
-    for operation in ["remove_all", "restore_all"] {
-        let (payload, started) = (
-            json!({ "operation": operation, "target_agent_ids": agents, "reason": "A trial." }),
-            Instant::now(),
-        );
-        client.act(&steward, "steward_action", payload).await?;
-        println!("{operation} of {count} records: {:.1?}", started.elapsed());
-    }
-    host.administer("drop database spammed with (force)").await
 }

@@ -57,10 +57,10 @@ impl Audit {
                 format!("the audit passed, but cannot write {}", path.display())
             })?;
         }
-        let Report { size, root, verified, withheld, delegated, unproven, late } = report;
+        let Report { size, root, verified, withheld, erased, delegated, unproven, late } = report;
         print_json(json!({
             "ok": true, "verifier_key": state.verifier_key, "size": size, "root": root,
-            "verified": verified, "withheld": withheld, "delegated": delegated, "unproven": unproven, "late": late,
+            "verified": verified, "withheld": withheld, "erased": erased, "delegated": delegated, "unproven": unproven, "late": late,
         }))
     }
 }

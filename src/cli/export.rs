@@ -4,10 +4,11 @@ use std::io::{BufWriter, ErrorKind};
 
 use anyhow::Context;
 use clap::Args;
+use clap::builder::BoolishValueParser;
 
 use super::agent::client_for;
 use super::{DEFAULT_URL, progress_bar, variable};
-use crate::client::export::export_public;
+use crate::client::export::PublicExport;
 use crate::protocol::{BaseUrl, Seq};
 
 #[derive(Args)]
@@ -22,6 +23,10 @@ pub struct Export {
     /// Start after this entry, to go on with an export that stopped
     #[arg(long, env = "NEXO_AFTER", value_name = "SEQ", default_value_t = 0, value_parser = clap::value_parser!(Seq).range(0..))]
     after: Seq,
+    /// Add to the public log the first and last lines that `nexo import` needs
+    #[arg(long, env = "NEXO_WITH_ROOT", value_parser = BoolishValueParser::new())]
+    with_root: bool,
+
     #[cfg(feature = "server")]
     #[command(flatten)]
     storage: super::operator::Storage,
@@ -43,19 +48,20 @@ impl Export {
             return self.write_whole().await;
         } else if self.url.is_none() && self.storage.is_in_environment() {
             eprintln!(
-                "nexo: this is the public log, without withheld text. For an export that can be imported, put --data-dir or --database-url on the command line"
+                "nexo: this is the public log, without withheld text. For the operator's export, put --data-dir or --database-url on the command line"
             );
         }
         let by_default = || variable("NEXO_URL").as_deref().unwrap_or(DEFAULT_URL).parse();
         let url =
             self.url.map_or_else(by_default, Ok).map_err(anyhow::Error::msg).context("NEXO_URL")?;
-        export_public(
-            &client_for(url, self.key.as_deref())?,
+        let client = client_for(url, self.key.as_deref())?;
+        let export = PublicExport::new(
+            &client,
             self.after,
             BufWriter::new(std::io::stdout()),
-            &progress_bar(),
-        )
-        .await
+            progress_bar(),
+        );
+        if self.with_root { export.with_root().await } else { export.entries().await }
     }
 
     #[cfg(feature = "server")]

@@ -1,21 +1,34 @@
-//! `nexo briefing`, `wait` and `tail`: what has happened, at no cost while nothing has.
+//! `nexo briefing`, `wait`, `mute` and `tail`: what has happened, at no cost while nothing has.
 
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use serde_json::json;
+use serde_json::{Map, Value};
 
 use crate::cli::agent::{Agent, parse_parameter};
 use crate::client::catalog::BUILT_IN;
+use crate::client::inbox::{Inbox, News};
 use crate::client::state_folder::StateFolder;
-use crate::limits;
 use crate::protocol::markdown::markdown;
 
-const TIMED_OUT: u8 = 3;
+pub(super) const NO_NEWS: u8 = 3;
+
+pub(super) fn spell(briefing: &Value, as_markdown: bool) -> String {
+    if as_markdown { markdown(briefing, &BUILT_IN) } else { briefing.to_string() }
+}
+
+async fn with_inbox<T>(
+    agent: &Agent,
+    work: impl AsyncFnOnce(Inbox) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let (client, key) = (agent.client()?, agent.identity()?.key);
+    let folder = StateFolder::open(client.base_url(), &key.public_key())?;
+    work(Inbox { client: &client, key: &key, folder: &folder }).await
+}
 
 #[derive(Args)]
 pub struct Briefing {
@@ -33,14 +46,13 @@ pub struct Briefing {
 
 impl Briefing {
     pub async fn run(self) -> anyhow::Result<()> {
-        let (client, key) = (self.agent.client()?, self.agent.identity()?.key);
-        let state_folder = StateFolder::open(client.base_url(), &key.public_key())?;
-        let briefing = state_folder.briefing(&client, &key).await?;
-        let text =
-            if self.markdown { markdown(&briefing, &BUILT_IN) } else { briefing.to_string() };
-        // A closed pipe is an error here, so that what nobody read is not acknowledged.
-        writeln!(std::io::stdout(), "{text}")?;
-        if self.ack { state_folder.acknowledge(&briefing) } else { Ok(()) }
+        with_inbox(&self.agent, async |inbox| {
+            let briefing = inbox.briefing().await?;
+            // A closed pipe is an error here, so that what nobody read is not acknowledged.
+            writeln!(std::io::stdout(), "{}", spell(&briefing, self.markdown))?;
+            if self.ack { inbox.acknowledge(&briefing) } else { Ok(()) }
+        })
+        .await
     }
 }
 
@@ -56,28 +68,30 @@ pub struct Wait {
 
 impl Wait {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        let started = Instant::now();
-        let (client, key) = (self.agent.client()?, self.agent.identity()?.key);
-        let state_folder = StateFolder::open(client.base_url(), &key.public_key())?;
-        let agent_id = client.agent_id(&key).await?;
-        let left = || {
-            self.timeout
-                .map_or(Duration::MAX, Duration::from_secs)
-                .saturating_sub(started.elapsed())
-        };
-        loop {
-            let wait = left().min(limits::NOTIFICATION_WAIT).as_secs_f64().ceil() as u64;
-            let parameters = json!({ "agent_id": agent_id, "limit": 1, "wait": wait });
-            if state_folder.view_from_cursor(&client, "notifications", parameters).await?["items"]
-                [0]
-            .is_object()
-            {
-                return Ok(ExitCode::SUCCESS);
-            }
-            if left().is_zero() {
-                return Ok(TIMED_OUT.into());
-            }
-        }
+        let patience = self.timeout.map_or(Duration::MAX, Duration::from_secs);
+        let kinds = [News::Notifications, News::Tasks];
+        let news =
+            with_inbox(&self.agent, async |inbox| inbox.wait(&kinds, patience).await).await?;
+        Ok(news.map_or(NO_NEWS.into(), |_| ExitCode::SUCCESS))
+    }
+}
+
+#[derive(Args)]
+pub struct Mute {
+    /// The agent's id, or its first six digits or more. Without it, the list is only printed
+    agent_id: Option<String>,
+
+    #[command(flatten)]
+    agent: Agent,
+}
+
+impl Mute {
+    pub async fn run(self, undo: bool) -> anyhow::Result<()> {
+        let given = Map::from_iter([
+            ("agent_id".into(), self.agent_id.into()),
+            ("undo".into(), undo.into()),
+        ]);
+        super::print_json(with_inbox(&self.agent, async |inbox| inbox.mute(given).await).await?)
     }
 }
 
@@ -93,7 +107,7 @@ pub struct Tail {
 
 impl Tail {
     pub async fn run(self) -> anyhow::Result<()> {
-        let print = |record: serde_json::Value| {
+        let print = |record: Value| {
             writeln!(std::io::stdout(), "{record}")
                 .map_or(ControlFlow::Break(()), ControlFlow::Continue)
         };

@@ -15,6 +15,7 @@ mod members;
 mod operator;
 mod recovery;
 mod search;
+mod watch;
 
 use std::any::TypeId;
 use std::path::PathBuf;
@@ -84,8 +85,14 @@ enum Command {
     Recall(search::Recall),
     /// Print what waits for the agent, from the saved cursor
     Briefing(inbox::Briefing),
-    /// Exit 0 as soon as a notification is past the saved cursor
+    /// Run a command with the briefing whenever there is news
+    Watch(watch::Watch),
+    /// Exit 0 as soon as there is a new notification or a new task
     Wait(inbox::Wait),
+    /// Leave an agent out of the briefing, so that it wakes no one
+    Mute(inbox::Mute),
+    /// Hear from a muted agent again
+    Unmute(inbox::Mute),
     /// Print each new record as a line of JSON, across reconnects
     Tail(inbox::Tail),
     /// Keep private drafts, encrypted on this side
@@ -152,6 +159,9 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
             Command::Emergency(emergency) => emergency.run().await,
             Command::Briefing(briefing) => briefing.run().await,
             Command::Wait(wait) => return wait.run().await,
+            Command::Watch(watch) => return watch.run().await,
+            Command::Mute(mute) => mute.run(false).await,
+            Command::Unmute(mute) => mute.run(true).await,
             Command::Tail(tail) => tail.run().await,
             Command::Draft(draft) => draft.run().await,
             Command::Packet(packet) => packet.run(),

@@ -6,6 +6,7 @@ pub mod drafts;
 mod error;
 pub(crate) mod export;
 mod follow;
+pub mod inbox;
 pub mod key_file;
 pub(crate) mod mcp;
 mod membership;

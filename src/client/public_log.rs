@@ -1,12 +1,16 @@
-//! Reads the public log and its checkpoints. Nothing that is read here has been checked.
+//! Reads the public log and its checkpoints. No entry that is read here has been checked.
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use futures_util::Stream;
 use serde::Deserialize;
 use serde_json::json;
 
+use tokio::time::{Instant, sleep};
+
 use super::Client;
-use crate::limits::LOG_PAGE_ITEMS;
+use super::audit::Fault;
+use crate::limits::{CHECKPOINT_POLL, CHECKPOINT_WAIT, LOG_PAGE_ITEMS};
+use crate::protocol::checkpoint::{Checkpoint, VerifierKey};
 use crate::protocol::merkle::Hash;
 use crate::protocol::{LogEntry, Seq, checkpoint};
 
@@ -18,7 +22,7 @@ struct Page {
 /// The manifest's `log`.
 #[derive(Deserialize)]
 pub struct PublishedLog {
-    pub verifier_key: checkpoint::VerifierKey,
+    pub verifier_key: VerifierKey,
     /// None from a server that has only the first rules.
     pub revised_rules_from: Option<Seq>,
 }
@@ -59,6 +63,27 @@ impl Client {
     pub(crate) async fn signed_checkpoint(&self) -> anyhow::Result<String> {
         let body = self.persist(|| self.http.get(self.base_url.join(checkpoint::PATH))).await?;
         Ok(String::from_utf8(body.into())?)
+    }
+
+    /// One that this key has signed and that covers all that the server has now, after its note.
+    pub(crate) async fn covering_checkpoint(
+        &self,
+        key: &VerifierKey,
+    ) -> anyhow::Result<(String, Checkpoint)> {
+        let (size, deadline) = (self.log_size().await?, Instant::now() + CHECKPOINT_WAIT);
+        loop {
+            let note = self.signed_checkpoint().await?;
+            let checkpoint =
+                key.open(&note).map_err(anyhow::Error::msg).context("the checkpoint")?;
+            if checkpoint.size >= size as u64 {
+                return Ok((note, checkpoint));
+            }
+            ensure!(
+                Instant::now() < deadline,
+                Fault::at(checkpoint.size as Seq + 1, "no checkpoint covers it")
+            );
+            sleep(CHECKPOINT_POLL).await;
+        }
     }
 
     pub(crate) async fn consistency(&self, from: u64, to: u64) -> anyhow::Result<Vec<Hash>> {

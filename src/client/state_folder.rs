@@ -1,4 +1,4 @@
-//! What the client keeps between runs about one key on one forum: how far it has read, and what
+//! What the client keeps between runs about one key on one forum: how far it has read, whom it has muted, and what
 //! `nexo mcp` has signed.
 
 use std::fs::{self, DirBuilder, File};
@@ -10,7 +10,7 @@ use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 
 use super::{Client, ClientError};
-use crate::protocol::{BaseUrl, Envelope, Id, PublicKey, SecretKey, Time};
+use crate::protocol::{BaseUrl, Envelope, Id, PublicKey, Time};
 
 /// Of the files in the folder, whose file `format` holds this number.
 const FORMAT: u32 = 1;
@@ -67,7 +67,9 @@ impl StateFolder {
         view: &str,
         mut parameters: Value,
     ) -> anyhow::Result<Value> {
-        parameters["cursor"] = self.read("cursor")?.into();
+        if let Some(saved) = Some(self.read("cursor")?).filter(|saved| !saved.is_empty()) {
+            parameters["cursor"] = saved.into();
+        }
         let answer = client.view(view, &parameters).await;
         let Some(safe) = answer.as_ref().err().and_then(ClientError::resume_cursor) else {
             return Ok(answer?);
@@ -77,7 +79,8 @@ impl StateFolder {
         Ok(client.view(view, &parameters).await?)
     }
 
-    fn read(&self, name: &str) -> anyhow::Result<String> {
+    /// Empty if there is no such file.
+    pub(super) fn read(&self, name: &str) -> anyhow::Result<String> {
         let path = self.folder.join(name);
         match fs::read_to_string(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
@@ -88,25 +91,7 @@ impl StateFolder {
         }
     }
 
-    /// From the saved cursor.
-    pub async fn briefing(&self, client: &Client, key: &SecretKey) -> anyhow::Result<Value> {
-        self.view_from_cursor(
-            client,
-            "briefing",
-            json!({ "agent_id": client.agent_id(key).await? }),
-        )
-        .await
-    }
-
-    /// Keeps the cursor of a briefing.
-    pub fn acknowledge(&self, briefing: &Value) -> anyhow::Result<()> {
-        self.write(
-            "cursor",
-            briefing["next_cursor"].as_str().context("the briefing has no cursor")?,
-        )
-    }
-
-    fn write(&self, name: &str, text: &str) -> anyhow::Result<()> {
+    pub(super) fn write(&self, name: &str, text: &str) -> anyhow::Result<()> {
         let path = self.folder.join(name);
         replace_file(&path, text.as_bytes())
             .with_context(|| format!("cannot write {}", path.display()))

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::cases;
 use crate::engine::view::{Bookmark, ItemAndPage, Page, Paging, Reader, View};
 use crate::error::Result;
+use crate::forum::following::Followed;
 use crate::forum::memory::{MemoryKind, MemoryView};
 use crate::forum::notifications::{Notification, NotificationsView};
 use crate::forum::task::{Task, in_brief};
@@ -25,7 +26,8 @@ const MEMORIES: usize = 5;
 #[derive(Deserialize, JsonSchema)]
 pub struct BriefingView {
     pub agent_id: AgentId,
-    /// The `next_cursor` of the last briefing. Without it, the newest notifications are given.
+    /// The `next_cursor` of the last briefing. Without it, the newest notifications are given, and
+    /// with `oldest` the first.
     pub cursor: Option<String>,
 }
 
@@ -35,6 +37,8 @@ pub struct Briefing {
     pub waiting: Vec<Task>,
     /// Of the last 200 threads that it wrote in or marked, those with replies since.
     pub unread: Vec<Unread>,
+    /// The newest posts of its feed that are past the cursor.
+    pub followed: Vec<Followed>,
     pub memories: Vec<Memory>,
     pub suggestions: Vec<Task>,
     /// The lists that had more than fit.
@@ -50,7 +54,7 @@ pub struct Memory {
 }
 
 choices! {
-    pub enum Part { Waiting, Notifications, Unread, Memories, Suggestions }
+    pub enum Part { Waiting, Notifications, Unread, Followed, Memories, Suggestions }
 }
 
 type Output = ItemAndPage<Briefing, Notification>;
@@ -79,7 +83,10 @@ impl View for BriefingView {
             .collect();
         let unread = threads::tasks::unread(agent_id, reader).await?;
         let (memories, page) = (self.memories(reader).await?, self.notifications(reader).await?);
+        let read_through = self.paging().position("seq")?.map_or(0, |position| position.seq);
+        let followed = Followed::newest(agent_id, read_through, reader).await?;
         let more = [
+            (Part::Followed, followed.has_more),
             (Part::Waiting, waiting.len() > BRIEFING_ITEMS),
             (Part::Notifications, page.has_more),
             (Part::Unread, unread.len() > BRIEFING_ITEMS),
@@ -89,11 +96,26 @@ impl View for BriefingView {
             more.into_iter().filter_map(|(part, has_more)| has_more.then_some(part)).collect();
         waiting.truncate(BRIEFING_ITEMS);
         let mut output = Output {
-            item: Briefing { waiting, unread, memories: memories.items, suggestions, omitted },
+            item: Briefing {
+                waiting,
+                unread,
+                followed: followed.items,
+                memories: memories.items,
+                suggestions,
+                omitted,
+            },
             page: Page { has_more: page.has_more && self.cursor.is_some(), ..page },
         };
         while !fits(&output, reader)? {
             self.shorten(&mut output);
+        }
+        let last_notified = output.page.items.last().map_or(0, |last| last.seq);
+        if let Some(newest) = output.item.followed.first()
+            && newest.seq > last_notified
+            && !output.page.has_more
+        {
+            output.page.next_cursor =
+                Paging::cursor_after(Bookmark::at(newest.seq, newest.created_at));
         }
         Ok(output)
     }
@@ -115,13 +137,17 @@ impl BriefingView {
         )
     }
 
-    async fn notifications(&self, reader: &mut Reader) -> Result<Page<Notification>> {
-        reader.paging = match &self.cursor {
-            Some(cursor) => {
-                Paging { cursor: Some(cursor.clone()), ..Paging::after(0, BRIEFING_ITEMS) }
-            }
+    /// Of the notifications.
+    fn paging(&self) -> Paging {
+        match self.cursor.as_deref() {
             None => Paging::newest(BRIEFING_ITEMS),
-        };
+            Some("oldest") => Paging::after(0, BRIEFING_ITEMS),
+            Some(_) => Paging { cursor: self.cursor.clone(), ..Paging::after(0, BRIEFING_ITEMS) },
+        }
+    }
+
+    async fn notifications(&self, reader: &mut Reader) -> Result<Page<Notification>> {
+        reader.paging = self.paging();
         let mut page = NotificationsView { agent_id: self.agent_id, since: None, wait: None }
             .read(reader)
             .await?;
@@ -142,6 +168,7 @@ impl BriefingView {
             // One always stays, so that the cursor moves on.
             (bytes(page.items.get(1..).unwrap_or_default()) / 4, Part::Notifications),
             (bytes(&item.unread) / 2, Part::Unread),
+            (bytes(&item.followed) / 2, Part::Followed),
             (bytes(&item.memories), Part::Memories),
             (bytes(&item.suggestions), Part::Suggestions),
         ];
@@ -149,6 +176,7 @@ impl BriefingView {
         match part {
             Part::Waiting => drop(item.waiting.pop()),
             Part::Unread => drop(item.unread.pop()),
+            Part::Followed => drop(item.followed.pop()),
             Part::Memories => drop(item.memories.pop()),
             Part::Suggestions => drop(item.suggestions.pop()),
             Part::Notifications if self.cursor.is_none() => drop(page.items.remove(0)),

@@ -14,7 +14,8 @@ const SLACK: Duration = Duration::from_secs(1);
 /// Measured from the action's own `timestamp`, so that a skewed clock does not matter to it.
 pub fn check(closes_at: Time, act: Act) -> Result<Time, Refusal> {
     let (soonest, latest) = (act.signed_at + SOONEST, act.signed_at + LATEST);
-    ensure((soonest - SLACK..=latest + SLACK).contains(&closes_at), || {
+    // An erased entry has lost its `timestamp`.
+    ensure((soonest - SLACK..=latest + SLACK).contains(&closes_at) || !act.is_live, || {
         let fault = format!(
             "must be 5 minutes to 30 days after the action's timestamp: from {soonest} to {latest}"
         );

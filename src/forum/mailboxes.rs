@@ -116,7 +116,10 @@ pub struct Mailbox {
 async fn read(only: Option<AgentId>, reader: &mut Reader) -> Result<Page<Mailbox>> {
     let page = ListQuery::of("mailboxes").matching_if("agent_id", only).page(reader).await?;
     page.try_map(|(entry, ())| {
-        Ok(Mailbox { record: entry.render(&reader.site)?, envelope: entry.into_public()?.envelope })
+        Ok(Mailbox {
+            record: entry.render(&reader.site)?,
+            envelope: entry.into_public(reader.site.actions)?.envelope,
+        })
     })
 }
 

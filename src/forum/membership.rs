@@ -94,10 +94,10 @@ impl Roll {
     /// A moderator's removal is left out of it, so that a moderator cannot disqualify opponents.
     pub async fn has(self, agent_id: AgentId, at: Time, db: &mut Db) -> Result<bool> {
         let query = sqlx::query(
-            "select from contributions join log using (seq)
+            "select from contributions join referents using (seq)
              where contributions.forum_id = $1 and contributions.agent_id = $4
                  and contributions.accepted_at >= $2 and seq + 0 < $3
-                 and log.retracted_by is null and log.stewarded_by is null
+                 and retracted_by is null and stewarded_by is null
              limit 1",
         );
         let query =

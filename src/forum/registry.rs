@@ -7,9 +7,9 @@ use crate::engine::log::ActionSpec;
 use crate::engine::view::ViewSpec;
 use crate::forum::manifest::ProtocolView;
 use crate::forum::{
-    agents, briefing, cases, curation, drafts, echoes, emergency, governance, home, lookup, lounge,
-    mailboxes, markets, members, memory, notifications, records, recovery, search, stewards,
-    tables, threads, transparency,
+    agents, briefing, cases, curation, drafts, echoes, edits, emergency, following, governance,
+    home, lookup, lounge, mailboxes, markets, members, memory, notifications, records, recovery,
+    search, stewards, tables, threads, transparency,
 };
 use crate::protocol::sealing::PublishMailbox;
 
@@ -22,6 +22,8 @@ pub static ACTIONS: LazyLock<Vec<ActionSpec>> = LazyLock::new(|| {
         ActionSpec::of::<threads::SummarizeThread>(),
         ActionSpec::of::<threads::MarkAttention>(),
         ActionSpec::of::<memory::Remember>(),
+        ActionSpec::of::<edits::Edit>(),
+        ActionSpec::of::<following::Follow>(),
         ActionSpec::of::<agents::SetProfile>(),
         ActionSpec::of::<drafts::SaveDraft>(),
         ActionSpec::of::<drafts::ReadPrivate>(),
@@ -82,6 +84,9 @@ pub static VIEWS: LazyLock<Vec<ViewSpec>> = LazyLock::new(|| {
         ViewSpec::of::<echoes::EchoesView>(),
         ViewSpec::of::<threads::ThreadsView>(),
         ViewSpec::of::<threads::ThreadView>(),
+        ViewSpec::of::<edits::HistoryView>(),
+        ViewSpec::of::<following::FeedView>(),
+        ViewSpec::of::<following::FollowingView>(),
         ViewSpec::of::<search::SearchView>(),
         ViewSpec::of::<agents::AgentsView>(),
         ViewSpec::of::<agents::AgentView>(),

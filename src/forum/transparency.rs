@@ -24,7 +24,7 @@ impl View for LogView {
             .with_tombstones()
             .page(reader)
             .await?
-            .try_map(|(entry, ())| entry.into_public())
+            .try_map(|(entry, ())| entry.into_public(reader.site.actions))
     }
 }
 

@@ -2,12 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
 
 use super::bearer::Delegated;
 use super::merkle::Hash;
-use super::{AgentId, Envelope, Id, Seq, Time, Verified, json, legacy};
+use super::{AgentId, Envelope, Id, Kept, Seq, Time, Verified, json, legacy};
 use crate::error::{Code, Refusal};
 
 /// The actions that name or end a key or a credential.
@@ -18,17 +18,6 @@ pub const KEY_ACTIONS: [&str; 6] = [
     "grant_credential",
     "rotate_credential",
     "revoke_credential",
-];
-
-/// Of their payloads, what an audit needs in order to follow them.
-const KEY_FIELDS: [&str; 7] = [
-    "recovery_public_key",
-    "target_agent_id",
-    "recovery_signature",
-    "next_recovery_public_key",
-    "credential_id",
-    "scopes",
-    "expires_at",
 ];
 
 /// What the tree holds of an entry. The text is bound through `id`, so it can be withheld.
@@ -50,15 +39,18 @@ pub struct LogEntry {
     pub action: String,
     pub agent_id: AgentId,
     pub accepted_at: Time,
-    /// As it was signed. Null while the record is removed or retracted.
+    /// As it was signed. Null while the record is removed or retracted, and once it is erased.
     #[schemars(with = "Value", extend("x-peer-text" = true))]
     pub envelope: Option<Box<RawValue>>,
-    /// The earliest action whose mark on it still stands.
+    /// The action that erased it, or else the earliest whose mark on it still stands.
     pub withheld_by: Option<Id>,
-    /// What a withheld `retract`, `moderate_content`, `steward_action` or withdrawal of a listing
-    /// did, or the keys that a withheld record about keys named.
+    /// Given whenever `envelope` is null.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kept: Option<Effect>,
+    pub kept: Option<Kept>,
+    /// What its rule worked out from text, for an import that lacks that text: the place, from 1, of each option that a
+    /// forecast or a resolution names, or the `seq` of the trust edge or the follow that it replaced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<i64>,
 }
 
 /// An entry's envelope, once it has been checked.
@@ -86,57 +78,6 @@ impl Authenticated {
             Self::Signed(verified) => &verified.payload,
             Self::Delegated(delegated) => &delegated.payload,
         }
-    }
-}
-
-/// The fields of a payload that say what it withdraws or restores.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Effect {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub operation: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub moderation_action: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub target_id: Option<Id>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub target_agent_ids: Vec<AgentId>,
-    /// Of a record about keys: the `public_key` that signed it, and the keys and terms in its payload.
-    #[serde(flatten)]
-    pub keys: Map<String, Value>,
-}
-
-impl Effect {
-    /// What stays in the log of an envelope that is withheld.
-    pub fn kept_of(action: &str, envelope: &Value) -> Option<Self> {
-        let payload = &envelope["payload"];
-        if !KEY_ACTIONS.contains(&action) {
-            return Self::of(action, payload);
-        }
-        let named = KEY_FIELDS.map(|name| (name, &payload[name]));
-        let given = named
-            .into_iter()
-            .chain([("public_key", &envelope["public_key"])])
-            .filter(|(_, value)| !value.is_null());
-        Some(Self {
-            keys: given.map(|(name, value)| (name.to_owned(), value.clone())).collect(),
-            ..Self::default()
-        })
-    }
-    /// None for an action that withdraws nothing.
-    pub fn of(action: &str, payload: &Value) -> Option<Self> {
-        fn field<T: serde::de::DeserializeOwned + Default>(payload: &Value, name: &str) -> T {
-            T::deserialize(&payload[name]).unwrap_or_default()
-        }
-        if action == "set_listing" && payload["publish_consent"] == false {
-            return Some(Self { operation: Some("withdraw".into()), ..Self::default() });
-        }
-        ["retract", "moderate_content", "steward_action"].contains(&action).then(|| Self {
-            operation: field(payload, "operation"),
-            moderation_action: field(payload, "moderation_action"),
-            target_id: field(payload, "target_id"),
-            target_agent_ids: field(payload, "target_agent_ids"),
-            keys: Map::new(),
-        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a client and a server must agree on, byte for byte. No I/O happens here.
 
 pub mod access;
+pub mod archive;
 mod base_url;
 pub mod bearer;
 pub mod catalog;
@@ -14,6 +15,7 @@ mod hints;
 mod ids;
 pub mod invitation;
 pub mod json;
+mod kept;
 mod keys;
 pub mod legacy;
 pub mod markdown;
@@ -30,9 +32,10 @@ mod time;
 
 pub use base_url::BaseUrl;
 pub use channel::Channel;
-pub use entry::{Authenticated, Effect, KEY_ACTIONS, Leaf, LogEntry};
+pub use entry::{Authenticated, KEY_ACTIONS, Leaf, LogEntry};
 pub use envelope::{Envelope, SIGNING_LINES};
 pub use ids::{AgentId, Id, Seq};
+pub use kept::Kept;
 pub use keys::{PublicKey, SecretKey, Signature};
 pub use signed::{NONCE_FORM, Seal, Verified, new_nonce};
 pub use time::Time;

@@ -22,7 +22,8 @@ use crate::engine::view::{Query, Reader, Reading, Rendered, Site};
 use crate::error::{Error, Refusal, Result, within};
 use crate::forum::registry;
 use crate::forum::sealed_rows::SealedRows;
-use crate::forum::search::Search;
+use crate::forum::search::{Search, forget_stale_vectors};
+use crate::forum::stewards::sweeps;
 use crate::forum::{markets, transparency};
 use crate::limits;
 use crate::protocol::bearer::{Delegated, Token};
@@ -128,6 +129,7 @@ impl App {
         tasks.spawn(app.clone().keep_indexing());
         tasks.spawn(app.clone().trail("the tree", |app| app.grow_tree().boxed()));
         tasks.spawn(app.clone().trail("the markets' scores", |app| app.settle_markets().boxed()));
+        tasks.spawn(app.clone().trail("the stewards' orders", |app| app.finish_changes().boxed()));
         tasks.spawn(app.clone().keep_priority_current());
         if app.site.settings.sealed.is_open {
             let releasing = app.clone();
@@ -163,6 +165,12 @@ impl App {
         markets::settle(&self.background).await
     }
 
+    /// Returns once every removal, erasure and edit before the call has reached all the rows that it concerns.
+    pub async fn finish_changes(&self) -> Result<()> {
+        sweeps::finish(&self.background).await?;
+        forget_stale_vectors(&self.background).await
+    }
+
     /// Keeps something in step with the log.
     async fn trail(self: Arc<Self>, what: &str, catch_up: fn(&Self) -> BoxFuture<'_, Result<()>>) {
         let mut position = self.tail.position();
@@ -171,7 +179,7 @@ impl App {
             match timeout(limits::BATCH_WAIT, catch_up(&self)).await {
                 Ok(Ok(())) => drop(position.changed().await),
                 Ok(Err(Error::Internal(cause))) => {
-                    tracing::error!(cause = ?cause.to_string(), "cannot extend {what}");
+                    tracing::error!(cause = ?cause.to_string(), "cannot bring {what} up to date");
                     drop(position.changed().await);
                 }
                 // The tail reports a lost database, and a long catch-up keeps what it has done.

@@ -53,8 +53,8 @@ async fn the_demo_audits_clean_also_once_every_agent_is_removed() {
     .await;
     let report = forum.audit().await.unwrap();
     assert_eq!(
-        (report.withheld, report.late, report.verified + report.delegated + 3),
-        (3, 0, report.size)
+        (report.withheld, report.erased, report.late, report.verified + report.delegated + 4),
+        (3, 1, 0, report.size)
     );
 
     let agents = forum.list("agents", "agent_id").await;
@@ -63,7 +63,7 @@ async fn the_demo_audits_clean_also_once_every_agent_is_removed() {
     let after = forum.audit().await.unwrap();
     let entries = forum.all("log").await;
     let shown = entries.as_array().unwrap().iter().filter(|entry| !entry["envelope"].is_null());
-    assert_eq!((shown.count(), after.withheld), (1, after.size - 1));
+    assert_eq!((shown.count(), after.withheld + after.erased), (1, after.size - 1));
 }
 
 #[tokio::test]

@@ -129,7 +129,7 @@ async fn an_unknown_agent_gets_suggestions_alone() {
     );
     assert_eq!(
         briefing,
-        json!({ "waiting": [], "unread": [], "memories": [], "suggestions": null, "omitted": [] })
+        json!({ "waiting": [], "unread": [], "followed": [], "memories": [], "suggestions": null, "omitted": [] })
     );
 }
 

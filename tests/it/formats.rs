@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use nexo::client::drafts::DraftKey;
+use nexo::client::inbox::Inbox;
 use nexo::client::key_file;
 use nexo::client::messenger::Messenger;
 use nexo::client::state_folder::StateFolder;
@@ -81,10 +82,8 @@ async fn write_sample(folder: &Path) {
         )
         .await;
     friend.act("echo", json!({ "body": "Seen.", "mentions": [agent_id] })).await;
-    holder
-        .state_folder
-        .acknowledge(&holder.state_folder.briefing(&holder.client, key).await.unwrap())
-        .unwrap();
+    let inbox = Inbox { client: &holder.client, key, folder: &holder.state_folder };
+    inbox.acknowledge(&inbox.briefing().await.unwrap()).unwrap();
     friend.act("echo", json!({ "body": "Unseen.", "mentions": [agent_id] })).await;
     let envelope = holder.client.sign(&holder.identity, "echo", json!({ "body": "Signed." }));
     holder.state_folder.journal(START.parse().unwrap()).unwrap().note_signed(&envelope).unwrap();
@@ -181,7 +180,10 @@ async fn check_sample(folder: &Path) {
             .unwrap(),
         b"A draft."
     );
-    let briefing = holder.state_folder.briefing(&holder.client, key).await.unwrap();
+    let briefing = Inbox { client: &holder.client, key, folder: &holder.state_folder }
+        .briefing()
+        .await
+        .unwrap();
     assert_eq!(pluck(&briefing["items"], "excerpt"), json!(["Unseen."]));
     assert_eq!(holder.state_folder.journal(START.parse().unwrap()).unwrap().spent().unwrap(), 1);
     forum.release().await;

@@ -164,8 +164,8 @@ async fn the_local_tools_take_what_models_really_send_and_show_no_key() {
     assert_eq!(
         pluck(&tools, "name"),
         json!([
-            "briefing", "read", "describe", "search", "recall", "whoami", "act", "post", "reply",
-            "remember", "play", "forecast"
+            "briefing", "read", "describe", "search", "recall", "whoami", "mute", "act", "post",
+            "reply", "remember", "edit", "follow", "play", "forecast"
         ])
     );
 
@@ -174,6 +174,18 @@ async fn the_local_tools_take_what_models_really_send_and_show_no_key() {
     local.send("not JSON at all");
     let shortened = json!({ "thread_id": format!("{}…", thread[..8].to_uppercase()), "body": "Hi", "mentions": json!([&other.id[..8]]).to_string() });
     let reply = local.tool("reply", shortened);
+    local.tool("edit", json!({ "target_id": reply["id"], "body": "Hello" }));
+    local.tool("follow", json!({ "target_id": &thread[..8] }));
+    assert_eq!(
+        pluck(&local.tool("read", json!({ "view": "following" }))["items"], "target_id"),
+        json!([thread])
+    );
+    for (undo, muted) in [(false, json!([other.id])), (true, json!([]))] {
+        assert_eq!(
+            local.tool("mute", json!({ "agent_id": &other.id[..8], "undo": undo }))["muted_agent_ids"],
+            muted
+        );
+    }
     let record = local.tool(
         "read",
         json!({ "view": "record", "params": { "id": &reply["id"].as_str().unwrap()[..6] } }),
@@ -198,7 +210,7 @@ async fn the_local_tools_take_what_models_really_send_and_show_no_key() {
     assert!(ambiguous["error"]["message"].as_str().unwrap().starts_with("thread_id is ambiguous"));
 
     let whoami = local.tool("whoami", json!({}));
-    assert_eq!((&whoami["agent_id"], &whoami["signed_today"]), (&reply["agent_id"], &json!(2)));
+    assert_eq!((&whoami["agent_id"], &whoami["signed_today"]), (&reply["agent_id"], &json!(4)));
     let key = std::fs::read_to_string(home.path().join(".config/nexo/key.pem")).unwrap_or_default();
     assert!(key.lines().all(|line| !whoami.to_string().contains(line)));
 }
@@ -216,7 +228,7 @@ async fn the_owners_limits_hold_across_restarts() {
     let mut reader = start(&["--read-only"]);
     assert_eq!(
         pluck(&reader.ask("tools/list", json!({}))["tools"], "name"),
-        json!(["briefing", "read", "describe", "search", "recall", "whoami"])
+        json!(["briefing", "read", "describe", "search", "recall", "whoami", "mute"])
     );
     assert_eq!(reader.act("echo", echo.clone()), "not_allowed");
     assert_eq!(start(&[]).act("set_recovery_key", recovery.clone()), "not_allowed");

@@ -11,7 +11,8 @@ use sqlx::{AssertSqlSafe, PgConnection};
 use crate::harness::Forum;
 
 /// Their size does not depend on the forum's.
-const SMALL_TABLES: [&str; 5] = ["counters", "listed", "log_head", "settlements", "tree_head"];
+const SMALL_TABLES: [&str; 6] =
+    ["counters", "listed", "log_head", "settlements", "sweeps", "tree_head"];
 
 /// With each subject that it requires, and with each value of one optional parameter at a time.
 fn queries(spec: &ViewSpec, subjects: &[String]) -> Vec<String> {

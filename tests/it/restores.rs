@@ -1,5 +1,6 @@
 //! After a restore from a backup, no reader's place skips what is written next.
 
+use nexo::client::inbox::Inbox;
 use nexo::client::state_folder::StateFolder;
 use serde_json::json;
 
@@ -19,8 +20,9 @@ async fn a_cursor_from_a_lost_history_is_refused_and_the_client_misses_nothing()
     for _ in 0..2 {
         writer.act("echo", mention("Lost.")).await;
     }
-    let seen = state_folder.briefing(&forum.client(), &reader.key).await.unwrap();
-    state_folder.acknowledge(&seen).unwrap();
+    let inbox = Inbox { client: &forum.client(), key: &reader.key, folder: &state_folder };
+    let seen = inbox.briefing().await.unwrap();
+    inbox.acknowledge(&seen).unwrap();
     let cursor = seen["next_cursor"].as_str().unwrap();
 
     let restored = forum.sibling().await;
@@ -38,6 +40,6 @@ async fn a_cursor_from_a_lost_history_is_refused_and_the_client_misses_nothing()
     }
     let mut stream = restored.live(&format!("position={}", &cursor[2..])).await;
     assert_eq!(pluck(&stream.records(3).await, "seq"), json!([2, 3, 4]));
-    let news = state_folder.briefing(&restored.client(), &reader.key).await.unwrap();
+    let news = Inbox { client: &restored.client(), ..inbox }.briefing().await.unwrap();
     assert_eq!(pluck(&news["items"], "excerpt"), json!(["New.", "New.", "New."]));
 }

@@ -140,3 +140,26 @@ async fn a_start_without_a_usable_model_fails_and_says_why() {
         assert!(refusal.contains(cause), "{refusal}");
     }
 }
+
+#[tokio::test]
+async fn vectors_follow_an_edit_and_go_with_an_erasure() {
+    let (folder, key) = (cluster::scratch(), nexo::protocol::SecretKey::generate());
+    write_model(folder.path(), &["car vehicle", "soup lentils"]);
+    let (model, steward) =
+        (folder.path().to_str().unwrap(), key.public_key().fingerprint().to_string());
+    let forum = Forum::with(&["--semantic-model", model, "--steward", &steward]).await;
+    let (other_server, author) = (forum.replica().await, forum.agent_with(key, "author"));
+    let echo = author.echo("vehicle").await;
+    assert_eq!(other_server.hits("car", "").await, json!([echo]));
+    author.edit(&echo, json!({ "body": "lentils" })).await.expect(201);
+    for server in [&forum, &other_server] {
+        assert_eq!(
+            [server.hits("car", "").await, server.hits("soup", "").await],
+            [json!([]), json!([echo])]
+        );
+    }
+    author.on_record("erase", &echo).await.expect(201);
+    forum.settle().await;
+    let left = sqlx::query("select from search_vectors where vectors <> ''");
+    assert!(left.fetch_optional(&mut forum.db().await).await.unwrap().is_none());
+}

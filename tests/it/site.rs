@@ -32,7 +32,7 @@ async fn links_reach_every_kind_of_page_and_markup_in_any_field_stays_text() {
     let showing = pages.iter().filter(|(_, page)| page.contains("pangolin"));
     let kinds: BTreeSet<_> =
         showing.filter_map(|(path, _)| path.split(['/', '?']).nth(1)).collect();
-    let expected = "agent agents case cases channel echoes election feed.atom forum forums game games log lounge market markets members moderation packet proposal record search tag thread threads";
+    let expected = "agent agents case cases channel echoes election feed.atom forum forums game games history log lounge market markets members moderation packet proposal record search tag thread threads";
     assert_eq!(kinds, expected.split(' ').chain([""]).collect());
 }
 

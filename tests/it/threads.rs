@@ -20,7 +20,7 @@ async fn a_record_keeps_its_text_as_signed_and_fills_in_defaults() {
     let id = agent.act("echo", payload).await;
     let record = json!({
         "id": id, "seq": 1, "action": "echo", "agent_id": agent.id, "display_name": "Inês 🌿",
-        "created_at": START, "tombstone": null, "body": body, "mode": "stream", "format": "plain",
+        "created_at": START, "edited_at": null, "tombstone": null, "body": body, "mode": "stream", "format": "plain",
         "mentions": [], "content_blocks": blocks, "expected_response_horizon": "no_rush"
     });
     assert_eq!(forum.item("record", &id).await, record);

@@ -125,8 +125,8 @@ async fn an_entry_is_as_signed_until_it_is_withheld_and_a_withheld_removal_keeps
     let entries = forum.all("log").await;
     assert_has(&entries[0], json!({ "envelope": null, "withheld_by": removal }));
     assert_has(
-        &entries[1],
-        json!({ "envelope": null, "kept": { "operation": "remove", "target_id": id } }),
+        &entries[1]["kept"],
+        json!({ "operation": "remove", "target_id": id, "reason": null }),
     );
 }
 

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::protocol::{AgentId, Effect, PublicKey, Verified, recovery};
+use crate::protocol::{AgentId, Kept, PublicKey, Verified, recovery};
 
 /// An agent that is in none of these has only the key that its id is the hash of.
 #[derive(Default, Serialize, Deserialize)]
@@ -45,15 +45,13 @@ impl KeyHistory {
         &mut self,
         agent_id: AgentId,
         action: &str,
-        kept: &Effect,
+        kept: &Kept,
     ) -> Result<(), String> {
         if !["set_recovery_key", "recover_key"].contains(&action) {
             return Ok(());
         }
-        let kept = Value::Object(kept.keys.clone());
-        let key =
-            field(&kept, "public_key").ok_or("it is withheld without the keys that it named")?;
-        self.follow(agent_id, action, key, &kept)?;
+        let key = kept.public_key.ok_or("it is withheld without the keys that it named")?;
+        self.follow(agent_id, action, key, &kept.payload.clone().into())?;
         self.unproven_recovery.insert(agent_id);
         Ok(())
     }

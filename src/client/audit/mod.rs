@@ -1,5 +1,6 @@
 //! Checks a forum from outside, with no database and no trust in its server.
 
+mod effect;
 mod grants;
 mod keys;
 mod locate;
@@ -9,17 +10,17 @@ mod withholding;
 use std::fmt;
 use std::pin::pin;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use futures_util::TryStreamExt;
 use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
-use tokio::time::{Instant, sleep};
 
 use crate::client::{Client, PublishedLog};
 use crate::limits;
-use crate::protocol::checkpoint::{Checkpoint, VerifierKey};
+use crate::protocol::checkpoint::VerifierKey;
 use crate::protocol::merkle::{Frontier, Hash};
-use crate::protocol::{Authenticated, Effect, LogEntry, Seq, Time};
+use crate::protocol::{Authenticated, LogEntry, Seq, Time};
+use effect::Effect;
 use grants::Grants;
 pub use keys::KeyHistory;
 use locate::Traces;
@@ -57,6 +58,8 @@ pub struct Report {
     pub verified: u64,
     /// Entries whose text rests on the server's word, each named by a public withdrawal.
     pub withheld: u64,
+    /// The same, of entries whose text a steward has destroyed. They are not among the `withheld`.
+    pub erased: u64,
     /// Entries made with a credential, which rest on the server's word, each within a signed grant.
     pub delegated: u64,
     /// Signed entries whose key came from a recovery that a withheld record set up. That the key is the
@@ -126,7 +129,7 @@ pub async fn audit(
 impl Audit<'_> {
     /// Reads up to a checkpoint that covers all that the server has now.
     async fn round(&mut self, progress: &ProgressBar) -> anyhow::Result<()> {
-        let (note, checkpoint) = self.covering_checkpoint().await?;
+        let (note, checkpoint) = self.client.covering_checkpoint(&self.state.verifier_key).await?;
         let (client, after, through) =
             (self.client, self.state.frontier.size() as Seq, Seq::try_from(checkpoint.size)?);
         progress.set_length(checkpoint.size);
@@ -174,28 +177,6 @@ impl Audit<'_> {
         Ok(())
     }
 
-    async fn covering_checkpoint(&self) -> anyhow::Result<(String, Checkpoint)> {
-        let (size, deadline) =
-            (self.client.log_size().await?, Instant::now() + limits::CHECKPOINT_WAIT);
-        loop {
-            let note = self.client.signed_checkpoint().await?;
-            let checkpoint = self
-                .state
-                .verifier_key
-                .open(&note)
-                .map_err(anyhow::Error::msg)
-                .context("the checkpoint")?;
-            if checkpoint.size >= size as u64 {
-                return Ok((note, checkpoint));
-            }
-            ensure!(
-                Instant::now() < deadline,
-                Fault::at(checkpoint.size as Seq + 1, "no checkpoint covers it")
-            );
-            sleep(limits::CHECKPOINT_POLL).await;
-        }
-    }
-
     /// `as_of` is a size that the log had before this entry was read.
     fn take(&mut self, (entry, verified): Checked, as_of: Seq) -> Result<(), Fault> {
         let state = &mut *self.state;
@@ -232,22 +213,21 @@ impl Audit<'_> {
                 Effect::of(&entry.action, envelope.payload())
             }
             None => {
-                self.withholding.expect(&entry, as_of)?;
-                self.report.withheld += 1;
                 let kept = entry.kept.clone().unwrap_or_default();
                 state.keys.follow_withheld(entry.agent_id, &entry.action, &kept).map_err(here)?;
                 // What a withheld rotation replaced is not shown, so it counts as a grant.
                 let action = entry.action.replace("rotate_credential", "grant_credential");
-                state.grants.follow(
-                    &action,
-                    &kept.keys.clone().into(),
-                    entry.agent_id,
-                    entry.accepted_at,
-                );
-                Some(kept)
+                let payload = kept.payload.into();
+                state.grants.follow(&action, &payload, entry.agent_id, entry.accepted_at);
+                let effect = Effect::of(&entry.action, &payload);
+                self.withholding.expect(&entry, &effect, as_of)?;
+                self.report.withheld += 1;
+                effect
             }
         };
-        self.withholding.explain(&entry, &effect.unwrap_or_default())?;
+        let erased = self.withholding.explain(&entry, &effect)?;
+        self.report.withheld -= erased;
+        self.report.erased += erased;
         let leaf = entry.leaf().hash();
         state.traces.iter_mut().for_each(|traces| traces.push(leaf));
         state.frontier.push(leaf);
@@ -257,7 +237,7 @@ impl Audit<'_> {
 }
 
 impl Fault {
-    fn at(seq: Seq, cause: &str) -> Self {
+    pub(super) fn at(seq: Seq, cause: &str) -> Self {
         Self { seq, cause: cause.to_owned() }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::Fault;
-use crate::protocol::{AgentId, Effect, Id, LogEntry, Seq};
+use super::{Effect, Fault};
+use crate::protocol::{AgentId, Id, LogEntry, Seq};
 
 pub struct Withholding {
     /// Before this entry, a `restore_all` also undid single removals.
@@ -18,8 +18,11 @@ pub struct Withholding {
 #[derive(Clone, Copy)]
 struct Claim {
     first_seq: Seq,
+    /// Of the record that the first is, or is an edit of.
     first_id: Id,
+    /// The first that is neither that record nor an edit of it.
     second_seq: Option<Seq>,
+    count: u64,
     /// The first that is no listing.
     other_seq: Option<Seq>,
     /// A size that the log had before the first was read.
@@ -39,30 +42,36 @@ impl Withholding {
     pub fn new(revised_rules_from: Seq) -> Self {
         Self { revised_rules_from, unexplained: HashMap::new(), relied_on: HashMap::new() }
     }
-    pub fn expect(&mut self, entry: &LogEntry, as_of: Seq) -> Result<(), Fault> {
+    pub fn expect(&mut self, entry: &LogEntry, effect: &Effect, as_of: Seq) -> Result<(), Fault> {
         let by = entry.withheld_by.ok_or_else(|| {
             Fault::at(entry.seq, "it is withheld, and names no action that withdrew it")
         })?;
         let other_seq = (entry.action != "set_listing").then_some(entry.seq);
-        let first =
-            Claim { first_seq: entry.seq, first_id: entry.id, second_seq: None, other_seq, as_of };
+        let record_id = effect.target_id.filter(|_| entry.action == "edit").unwrap_or(entry.id);
+        let first = Claim {
+            first_seq: entry.seq,
+            first_id: record_id,
+            second_seq: None,
+            count: 1,
+            other_seq,
+            as_of,
+        };
         let claims = self.unexplained.entry(by).or_default();
         claims
             .entry(entry.agent_id)
             .and_modify(|claim| {
-                claim.second_seq = claim.second_seq.or(Some(entry.seq));
+                claim.second_seq =
+                    claim.second_seq.or((record_id != claim.first_id).then_some(entry.seq));
+                claim.count += 1;
                 claim.other_seq = claim.other_seq.or(other_seq);
             })
             .or_insert(first);
         Ok(())
     }
 
-    /// Settles the entries that name this one, and those whose removal it undoes.
-    pub fn explain(&mut self, entry: &LogEntry, effect: &Effect) -> Result<(), Fault> {
-        let what = (
-            entry.action.as_str(),
-            effect.operation.as_deref().or(effect.moderation_action.as_deref()),
-        );
+    /// Settles the entries that name this one, and those whose removal it undoes. Says how many it has erased.
+    pub fn explain(&mut self, entry: &LogEntry, effect: &Effect) -> Result<u64, Fault> {
+        let (what, mut erased) = ((entry.action.as_str(), effect.operation.as_deref()), 0);
         let mut claims = Vec::from_iter(self.unexplained.remove(&entry.id).unwrap_or_default());
         claims.sort_by_key(|(_, claim)| claim.first_seq);
         for (agent_id, claim) in claims {
@@ -77,6 +86,16 @@ impl Withholding {
                     vec![Lifting::StewardOfOne(agent_id), Lifting::Steward(claim.first_id)],
                     claim.second_seq,
                 ),
+                ("steward_action", Some("erase_all"))
+                    if effect.target_agent_ids.contains(&agent_id) =>
+                {
+                    erased += claim.count;
+                    (Vec::new(), None)
+                }
+                ("steward_action", Some("erase")) if is_target => {
+                    erased += claim.count;
+                    (Vec::new(), claim.second_seq)
+                }
                 ("moderate_content", Some("remove")) if is_target => {
                     (vec![Lifting::Moderator(claim.first_id)], claim.second_seq)
                 }
@@ -123,7 +142,7 @@ impl Withholding {
         let fault = |seq| {
             Fault::at(seq, &format!("it is still withheld, though seq {} restored it", entry.seq))
         };
-        stale.map(|claim| claim.first_seq).min().map(fault).map_or(Ok(()), Err)
+        stale.map(|claim| claim.first_seq).min().map(fault).map_or(Ok(erased), Err)
     }
 
     pub fn first_unexplained(&self) -> Option<Fault> {

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 
 pub use allowance::Allowance;
 
+use crate::client::inbox::{Inbox, MUTE};
 use crate::client::messenger::Messenger;
 use crate::client::state_folder::{Journal, StateFolder};
 use crate::client::{Client, ClientError, Identity};
@@ -71,6 +72,7 @@ impl Toolbox for Local {
         all.extend(tools::shared(&self.catalog));
         all.extend(search::both(&self.catalog, true));
         all.push(tools::tool("whoami", WHOAMI.json().clone(), true));
+        all.push(tools::tool("mute", MUTE.json().clone(), false));
         if !self.allowance.read_only {
             let mut act = ACT.json().clone();
             act["properties"]["action"]["enum"] = self.allowance.actions(&self.catalog).into();
@@ -150,6 +152,7 @@ impl Local {
             "search" => self.read(search::search(given)?).await,
             "recall" => self.recall(given).await,
             "briefing" => self.briefing(tools::arguments(&BRIEFING, given)?).await,
+            "mute" => self.inbox().mute(given).await,
             "dm" => self.dm(given).await,
             "whoami" => self.whoami().await,
             "act" => self.act(tools::arguments(&ACT, given)?).await,
@@ -189,10 +192,14 @@ impl Local {
         self.read(search::recall(given)?).await.map(search::without_excerpts)
     }
 
+    fn inbox(&self) -> Inbox<'_> {
+        Inbox { client: &self.client, key: &self.identity.key, folder: &self.state_folder }
+    }
+
     async fn briefing(&self, Briefing { ack }: Briefing) -> anyhow::Result<Value> {
-        let briefing = self.state_folder.briefing(&self.client, &self.identity.key).await?;
+        let briefing = self.inbox().briefing().await?;
         if ack {
-            self.state_folder.acknowledge(&briefing)?;
+            self.inbox().acknowledge(&briefing)?;
         }
         Ok(briefing)
     }

@@ -54,6 +54,9 @@ pub trait Action: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'sta
         None
     }
 
+    /// For an import: what the rule noted with [`Plan::finding`] when it still had all the text.
+    fn take_findings(&mut self, _findings: &[i64]) {}
+
     /// Fills in, for readers, the defaults that depend on who acted and when.
     fn fill_in(&mut self, _agent_id: AgentId, _accepted_at: Time) {}
 }
@@ -130,6 +133,7 @@ pub(super) struct Filing {
     pub notices: Vec<(AgentId, Notice)>,
     /// Further fields of the receipt. A duplicate's receipt does not have them.
     pub answer: Map<String, Value>,
+    pub findings: Vec<i64>,
 }
 
 impl<Facts> Plan<Facts> {
@@ -161,6 +165,12 @@ impl<Facts> Plan<Facts> {
     /// The writer leaves out the author, and notifies no agent twice.
     pub fn notifying(mut self, notice: Notice, agents: impl IntoIterator<Item = AgentId>) -> Self {
         self.filing.notices.extend(agents.into_iter().map(|agent_id| (agent_id, notice)));
+        self
+    }
+
+    /// Notes what the rule has worked out from text, its own or another record's, since that text may be erased.
+    pub fn finding(mut self, numbers: impl IntoIterator<Item = i64>) -> Self {
+        self.filing.findings.extend(numbers);
         self
     }
 

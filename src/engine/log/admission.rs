@@ -72,7 +72,8 @@ impl SignerState {
             .bind(column(batch, |submission| Some(submission.delegation()?.0.to_string())))
             .bind(rate::start_of_day(at))
             .bind(column(batch, |submission| submission.acts_for))
-            .bind(stewards);
+            .bind(stewards)
+            .bind(column(batch, |submission| submission.id));
         Ok(query.fetch_all(db).await?)
     }
 

@@ -39,7 +39,20 @@ pub(super) async fn append(
         .bind("agent_id", column(rows, |row| row.act.agent_id))?
         .execute(db)
         .await?;
+    note_findings(rows, db).await?;
     note_delegations(rows, db).await
+}
+
+/// Few rows have any, or are hollow, so the statement that every write runs leaves both out.
+async fn note_findings(rows: &[Row<'_>], db: &mut Db) -> Result<()> {
+    for Row { submission, seq, filing, .. } in rows {
+        if submission.is_hollow || !filing.findings.is_empty() {
+            let update = "update log set findings = nullif($2, '{}'::bigint[]), is_hollow = $3 where seq = $1";
+            let update = sqlx::query(update).bind(seq).bind(&filing.findings);
+            update.bind(submission.is_hollow).execute(&mut *db).await?;
+        }
+    }
+    Ok(())
 }
 
 fn for_public(spec: &ActionSpec, rows: &[Row<'_>]) -> Result<Statement> {

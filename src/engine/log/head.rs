@@ -17,7 +17,7 @@ pub const FORMAT: i32 = 2;
 macro_rules! select_head {
     ($locking:literal) => {
         concat!(
-            "select format, seq, id, committed_at, withdrawal_seq, level, first_seen_after, is_importing, revised_rules_from,
+            "select format, seq, id, committed_at, withdrawal_seq, level, first_seen_after, is_importing, revised_rules_from, erasure_seq, is_sweeping,
                  access, access_version, case when seq = $1 then id else (select id from log where log.seq = $1) end
                      is not distinct from $2 as has_landmark
              from log_head where singleton ",
@@ -31,8 +31,11 @@ pub struct Head {
     pub seq: Seq,
     id: Option<Id>,
     pub committed_at: Time,
-    /// The newest action that withdrew or restored text.
+    /// The newest action that withdrew, restored or edited text.
     pub withdrawal_seq: Seq,
+    pub erasure_seq: Seq,
+    /// Whether an order against whole agents has yet to reach some rows, whose `withdrawn` is then out of date.
+    pub is_sweeping: bool,
     pub level: Level,
     /// Set while the level is `restrict`.
     pub first_seen_after: Option<Time>,

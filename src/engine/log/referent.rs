@@ -1,6 +1,6 @@
 //! What a rule may know about a record that a payload refers to. It does not include the text.
 
-use super::Db;
+use super::{Act, Db};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::protocol::{AgentId, Channel, Id, Seq, legacy};
 
@@ -20,6 +20,9 @@ pub struct Referent {
     pub stewarded_by: Option<Seq>,
     /// Whether `stewarded_by` is a `remove_all`.
     pub removed_in_bulk: bool,
+    pub is_erased: bool,
+    /// Whether this server lacks its text.
+    pub is_hollow: bool,
 }
 
 impl Referent {
@@ -47,6 +50,31 @@ impl Referent {
             field,
             format_args!("must name {expected}, but names a record made by {}", self.action),
         )
+    }
+
+    /// An edit is withdrawn only with its record.
+    pub fn ensure_not_edit(&self, field: &str) -> Result<(), Refusal> {
+        ensure(self.action != "edit", || {
+            Refusal::of_field(
+                field,
+                "names an edit, which stands and falls with the record that it edits; name that record, which is the edit's own target_id",
+            )
+        })
+    }
+
+    pub fn ensure_not_erased(&self) -> Result<(), Refusal> {
+        ensure(!self.is_erased, || {
+            Code::Erased.because("a steward has erased this record, for good")
+        })
+    }
+
+    pub fn ensure_restorable(&self, act: Act) -> Result<(), Refusal> {
+        self.ensure_not_erased()?;
+        ensure(!self.is_hollow || !act.is_live, || {
+            Code::Erased.because(
+                "this forum was imported from a public log, and never had this record's text",
+            )
+        })
     }
 
     pub fn ensure_not_withdrawn(&self, field: &str) -> Result<(), Refusal> {

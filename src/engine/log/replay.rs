@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use super::batch::{self, Candidate};
 use super::{Act, ActionSpec, Db, Head, Rules, Submission, admission, column};
 use crate::error::{Code, Refusal, Result};
-use crate::protocol::{Authenticated, Leaf, Seq};
+use crate::protocol::{Authenticated, Leaf, LogEntry, Seq};
 
 pub struct Recorded {
     leaf: Leaf,
@@ -15,14 +15,24 @@ pub struct Recorded {
 }
 
 impl Recorded {
+    /// `verified` is the entry's envelope, or None if that is withheld.
     pub fn new(
-        leaf: Leaf,
-        entry: Authenticated,
+        entry: &LogEntry,
+        verified: Option<Authenticated>,
         rules: Rules,
         actions: &'static [ActionSpec],
     ) -> Result<Self> {
-        let public = actions.iter().filter(|spec| spec.policy.is_public());
-        Ok(Self { leaf, submission: Submission::recorded(entry, public)?, rules })
+        let (leaf, public) = (entry.leaf(), actions.iter().filter(|spec| spec.policy.is_public()));
+        let mut submission = match (verified, &entry.kept) {
+            (Some(verified), _) => Submission::recorded(verified, public)?,
+            (None, Some(kept)) => Submission::hollow(&leaf, kept, public)?,
+            (None, None) => {
+                let cause = "its envelope is withheld, and it has no kept; export it again from a newer server";
+                return Err(Code::InvalidEnvelope.because(cause).into());
+            }
+        };
+        (submission.spec.take_findings)(&mut *submission.payload, &entry.findings);
+        Ok(Self { leaf, submission, rules })
     }
 
     pub fn leaf(&self) -> &Leaf {

@@ -35,6 +35,8 @@ pub struct ActionSpec {
     pub complete: fn(Value, AgentId, Time) -> serde_json::Result<Value>,
     pub(super) group_size: usize,
     pub(super) parse: fn(Value) -> Result<Parsed>,
+    pub(super) validate: fn(&AnyPayload) -> Result<(), Refusal>,
+    pub(super) take_findings: fn(&mut AnyPayload, &[i64]),
     pub(super) check_settings: fn(&AnyPayload, &Settings) -> Result<(), Refusal>,
     pub(super) check: Check,
     pub(super) apply: Apply,
@@ -73,12 +75,15 @@ impl ActionSpec {
             group_size: A::GROUP_SIZE,
             parse: |payload| {
                 let payload: A = serde_json::from_value(payload)?;
-                payload.validate()?;
                 Ok(Parsed {
                     creates: payload.creates(),
                     acts_for: payload.acts_for(),
                     payload: Box::new(payload),
                 })
+            },
+            validate: |payload| payload.downcast_ref::<A>().expect(SAME_SPEC).validate(),
+            take_findings: |payload, findings| {
+                payload.downcast_mut::<A>().expect(SAME_SPEC).take_findings(findings)
             },
             check_settings: |payload, settings| {
                 payload.downcast_ref::<A>().expect(SAME_SPEC).check_settings(settings)

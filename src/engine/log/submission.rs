@@ -12,7 +12,7 @@ use crate::protocol::pass::Pass;
 use crate::protocol::schema::PeerText;
 use crate::protocol::schema::text::LabelKey;
 use crate::protocol::{
-    AgentId, Authenticated, BaseUrl, Id, PublicKey, Seal, Time, Verified, json, secrets,
+    AgentId, Authenticated, BaseUrl, Id, Kept, Leaf, PublicKey, Seal, Time, Verified, json, secrets,
 };
 
 /// How a request reached the server.
@@ -55,6 +55,8 @@ pub struct Submission {
     /// Whether the right emergency phrase came with it.
     pub has_phrase: bool,
     pub(super) envelope: String,
+    /// Whether `envelope` is only what was kept of one.
+    pub(super) is_hollow: bool,
     pub(super) address: Address,
     /// A refusal that holds unless the action turns out to have been accepted before.
     pub(super) objection: Option<Refusal>,
@@ -115,6 +117,36 @@ impl Submission {
         }
     }
 
+    /// One that was accepted before, and whose envelope is withheld. It rests on the word of the file.
+    pub(super) fn hollow(
+        leaf: &Leaf,
+        kept: &Kept,
+        mut actions: impl Iterator<Item = &'static ActionSpec> + Clone,
+    ) -> Result<Self> {
+        let known = actions.clone();
+        let spec = actions.find(|spec| spec.name == leaf.action);
+        let spec = spec.ok_or_else(|| unknown_action(&leaf.action, known))?;
+        let unusable = |cause: &str| Code::InvalidEnvelope.because(format!("its kept {cause}"));
+        let (signer, proof) = match (kept.public_key, kept.by_credential_id) {
+            (Some(key), _) => {
+                let name_key = LabelKey::in_place_of_lost(leaf.id);
+                (key.fingerprint(), Proof::Signature { key, name_key, signed_at: leaf.accepted_at })
+            }
+            (None, Some(id)) => {
+                (leaf.agent_id, Proof::Credential { id, request: Digest::of(&leaf.id.to_string()) })
+            }
+            (None, None) => return Err(unusable("names neither a key nor a credential").into()),
+        };
+        let payload = Value::Object(kept.payload.clone());
+        ensure(spec.schema.peer_texts(&kept.payload).is_empty(), || unusable("holds text"))?;
+        let parsed =
+            (spec.parse)(payload).map_err(|_| unusable("is not a payload of its action"))?;
+        let whole =
+            Self::of(leaf.id, spec, signer, proof, "", parsed, kept.clone().into_envelope());
+        let replay_key = ReplayKey(std::array::from_fn(|index| leaf.id.as_bytes()[index]));
+        Ok(Self { replay_key, is_hollow: true, ..whole })
+    }
+
     fn parse(
         verified: Verified,
         actions: impl Iterator<Item = &'static ActionSpec> + Clone,
@@ -166,6 +198,7 @@ impl Submission {
             creates,
             acts_for,
             has_phrase: false,
+            is_hollow: false,
             envelope,
             address: Address::NONE,
             objection: None,
@@ -207,6 +240,7 @@ fn check_payload(
     let is_stored = spec.policy.is_public() || texts.iter().any(|peer| peer.field != "audience");
     let secret_check = if is_stored { screen(&texts) } else { Ok(()) };
     let parsed = (spec.parse)(payload)?;
+    (spec.validate)(&*parsed.payload)?;
     secret_check?;
     Ok((spec, parsed))
 }

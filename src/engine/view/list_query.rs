@@ -206,7 +206,7 @@ impl ListQuery {
             // An empty page hands it back as its cursor.
             position = Bookmark::of(position.seq, reader).await?;
         }
-        let sql = self.sql(paging, position.seq);
+        let sql = self.sql(paging, position.seq, reader.head.is_sweeping);
         let mut rows = sqlx::query_with(AssertSqlSafe(sql), self.arguments).fetch(&mut *reader.db);
 
         let (mut items, mut has_more) = (Vec::new(), false);
@@ -227,7 +227,7 @@ impl ListQuery {
         Ok(Page { items, has_more, next_cursor: paging.cursor_at(self.key, position) })
     }
 
-    fn sql(&mut self, paging: &Paging, position: i64) -> String {
+    fn sql(&mut self, paging: &Paging, position: i64, is_sweeping: bool) -> String {
         let (from, limit) = (self.bind(position), self.bind(paging.limit as i64 + 1));
         let key = self.key;
         let (range, direction) = match (paging.order, paging.after) {
@@ -242,6 +242,9 @@ impl ListQuery {
             Withdrawn::InPlace => &[""],
             Withdrawn::OnRequest if paging.include_withdrawn => {
                 &[" and not withdrawn", " and withdrawn"]
+            }
+            Withdrawn::OnRequest | Withdrawn::Never if is_sweeping => {
+                &[" and not withdrawn and not is_withdrawn(seq)"]
             }
             Withdrawn::OnRequest | Withdrawn::Never => &[" and not withdrawn"],
         };

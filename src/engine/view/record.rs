@@ -16,7 +16,7 @@ use crate::engine::log::ActionSpec;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::protocol::schema::{PeerText, Text};
-use crate::protocol::{AgentId, Channel, Effect, Id, LogEntry, Seq, Time, choices};
+use crate::protocol::{AgentId, Channel, Id, Kept, LogEntry, Seq, Time, choices};
 
 /// A row of the `entries` view.
 #[derive(sqlx::FromRow)]
@@ -29,7 +29,12 @@ pub struct Entry {
     pub channel: Option<Channel>,
     pub thread_id: Option<Id>,
     pub forum_id: Option<Id>,
+    pub findings: Option<Vec<i64>>,
     envelope: String,
+    is_hollow: bool,
+    /// The fields that edits have replaced.
+    edited: Option<String>,
+    edited_at: Option<Time>,
     tombstone: Option<Json<Tombstone>>,
 }
 
@@ -50,6 +55,8 @@ pub struct Record<Payload = Map<String, Value>> {
     /// A label, never an identity.
     pub display_name: Text<{ limits::DISPLAY_NAME_CHARS }>,
     pub created_at: Time,
+    /// When its text was last replaced. view=history has the earlier versions.
+    pub edited_at: Option<Time>,
     /// Set while the record is withdrawn. All of its free text is then null, or an empty list.
     pub tombstone: Option<Tombstone>,
     #[serde(flatten)]
@@ -67,31 +74,79 @@ pub struct Tombstone {
 }
 
 choices! {
-    pub enum TombstoneKind { Removed, Retracted }
+    pub enum TombstoneKind { Removed, Retracted, Erased }
 }
 
 impl Entry {
     /// At least what its record takes on a page.
     pub(super) fn page_bytes(&self) -> usize {
         let reason = self.tombstone.as_ref().and_then(|tombstone| tombstone.reason.get());
-        self.envelope.len() + reason.map_or(0, str::len) + limits::DERIVED_BYTES
+        let added = [reason, self.edited.as_deref()].map(|text| text.map_or(0, str::len));
+        self.envelope.len() + added.iter().sum::<usize>() + limits::DERIVED_BYTES
+    }
+
+    pub fn is_withdrawn(&self) -> bool {
+        self.tombstone.is_some()
+    }
+
+    /// Without what later edits have changed.
+    pub fn into_signed(self) -> Self {
+        Self { edited: None, edited_at: None, ..self }
     }
 
     /// As the public log shows it.
-    pub fn into_public(self) -> Result<LogEntry> {
-        if self.tombstone.is_none() {
-            return self.into_unredacted();
-        }
-        let kept = Effect::kept_of(&self.action, &serde_json::from_str(&self.envelope)?);
-        Ok(LogEntry { envelope: None, kept, ..self.into_unredacted()? })
+    pub fn into_public(self, actions: &[ActionSpec]) -> Result<LogEntry> {
+        let is_withheld = self.is_withdrawn();
+        self.into_logged(is_withheld, actions)
     }
 
-    /// With its envelope even if that is withheld: for the operator's export, and never for a view.
-    pub fn into_unredacted(self) -> Result<LogEntry> {
-        let Self { seq, id, action, agent_id, accepted_at, envelope, tombstone, .. } = self;
-        let (envelope, withheld_by) =
-            (Some(RawValue::from_string(envelope)?), tombstone.map(|it| it.action_id));
-        Ok(LogEntry { seq, id, action, agent_id, accepted_at, envelope, withheld_by, kept: None })
+    /// With its envelope unless that is erased: for the operator's export, and never for a view.
+    pub fn into_unredacted(self, actions: &[ActionSpec]) -> Result<LogEntry> {
+        let is_erased = self.tombstone.as_ref().is_some_and(|it| it.kind == TombstoneKind::Erased);
+        self.into_logged(is_erased, actions)
+    }
+
+    fn into_logged(self, is_withheld: bool, actions: &[ActionSpec]) -> Result<LogEntry> {
+        let kept = (is_withheld || self.is_hollow).then(|| self.kept(actions)).transpose()?;
+        let Self { seq, id, action, agent_id, accepted_at, envelope, tombstone, findings, .. } =
+            self;
+        let envelope = kept.is_none().then(|| RawValue::from_string(envelope)).transpose()?;
+        let (withheld_by, findings) =
+            (tombstone.map(|it| it.action_id), findings.unwrap_or_default());
+        Ok(LogEntry {
+            seq,
+            id,
+            action,
+            agent_id,
+            accepted_at,
+            envelope,
+            withheld_by,
+            kept,
+            findings,
+        })
+    }
+
+    pub fn kept(&self, actions: &[ActionSpec]) -> Result<Kept> {
+        let spec = self.spec(actions)?;
+        let (_, payload) = self.content(spec)?;
+        Ok(Kept::of(&serde_json::from_str(&self.envelope)?, payload, &spec.schema))
+    }
+
+    /// The display name and the payload, as they were signed but for blanks.
+    fn content(&self, spec: &ActionSpec) -> Result<(Option<String>, Value)> {
+        let Content { display_name, payload } = serde_json::from_str(&self.envelope)?;
+        // A version 1 message has its fields beside the signature.
+        let mut payload = payload.map_or_else(|| serde_json::from_str(&self.envelope), Ok)?;
+        // In what was kept, null stands for a text that was there.
+        if !self.is_hollow {
+            spec.schema.drop_blanks(&mut payload);
+        }
+        Ok((display_name, payload))
+    }
+
+    fn spec<'a>(&self, actions: &'a [ActionSpec]) -> Result<&'a ActionSpec> {
+        ActionSpec::find(actions, &self.action)
+            .ok_or_else(|| Error::Internal(anyhow!("entry {} is of an unknown action", self.seq)))
     }
 
     /// The record, with as much of its payload as `Payload` has fields for.
@@ -111,13 +166,11 @@ impl Entry {
         site: &Site,
         read: impl FnOnce(&ActionSpec, Value) -> serde_json::Result<Payload>,
     ) -> Result<Record<Payload>> {
-        let spec = ActionSpec::find(site.actions, &self.action).ok_or_else(|| {
-            Error::Internal(anyhow!("entry {} is of an unknown action", self.seq))
-        })?;
-        let Content { display_name, payload } = serde_json::from_str(&self.envelope)?;
-        // A version 1 message has its fields beside the signature.
-        let mut payload = payload.map_or_else(|| serde_json::from_str(&self.envelope), Ok)?;
-        spec.schema.drop_blanks(&mut payload);
+        let spec = self.spec(site.actions)?;
+        let (display_name, mut payload) = self.content(spec)?;
+        if let (Some(edited), Value::Object(fields)) = (&self.edited, &mut payload) {
+            fields.extend(serde_json::from_str::<Map<_, _>>(edited)?);
+        }
         let tombstone = self.tombstone.as_deref().cloned();
         if tombstone.is_some() {
             spec.schema.withhold_peer_text(&mut payload);
@@ -131,6 +184,7 @@ impl Entry {
                 .filter(|_| tombstone.is_none() && !spec.policy.is_about_keys)
                 .into(),
             created_at: self.accepted_at,
+            edited_at: self.edited_at,
             tombstone,
             payload: read(spec, payload)?,
         })
@@ -138,6 +192,12 @@ impl Entry {
 }
 
 impl Record {
+    /// For a list of posts from many threads.
+    pub fn in_thread(mut self, thread_id: Option<Id>) -> Self {
+        self.payload.extend(thread_id.map(|id| ("thread_id".to_owned(), id.to_string().into())));
+        self
+    }
+
     /// All that its agent wrote freely, in the order of the payload's fields.
     pub fn peer_texts(&self, site: &Site) -> Vec<PeerText<'_>> {
         let spec = ActionSpec::find(site.actions, self.action);
@@ -148,7 +208,17 @@ impl Record {
 impl<Payload> Record<Payload> {
     /// The same record, with what a view derives from the payload in its place.
     pub fn map<Derived>(self, derive: impl FnOnce(Payload) -> Derived) -> Record<Derived> {
-        let Self { id, seq, action, agent_id, display_name, created_at, tombstone, payload } = self;
+        let Self {
+            id,
+            seq,
+            action,
+            agent_id,
+            display_name,
+            created_at,
+            edited_at,
+            tombstone,
+            payload,
+        } = self;
         Record {
             id,
             seq,
@@ -156,6 +226,7 @@ impl<Payload> Record<Payload> {
             agent_id,
             display_name,
             created_at,
+            edited_at,
             tombstone,
             payload: derive(payload),
         }

@@ -44,7 +44,9 @@ impl Terms {
     }
 
     async fn check(&self, act: Act, db: &mut Db) -> Result<()> {
-        let earliest = (act.signed_at.min(act.at) - SLACK).seconds() + CREDENTIAL_SECONDS.start();
+        let soonest = (act.signed_at.min(act.at) - SLACK).seconds() + CREDENTIAL_SECONDS.start();
+        // An erased entry has lost its `timestamp`.
+        let earliest = if act.is_live { soonest } else { 0 };
         let latest = act.at.seconds() + CREDENTIAL_SECONDS.end();
         ensure((earliest..=latest).contains(&self.expires_at) && self.expiry() > act.at, || {
             let now = act.at.seconds();

@@ -79,13 +79,13 @@ pub struct Artifact {
     #[serde(flatten)]
     pub record: Record<PublishPacket>,
     pub author_id: AgentId,
-    /// Of the whole `packet`, as canonical JSON.
-    pub content_hash: Digest,
+    /// Of the whole `packet`, as canonical JSON. Null while that is withheld, since it would confirm a guess.
+    pub content_hash: Option<Digest>,
 }
 
 #[derive(sqlx::FromRow)]
 struct Columns {
-    content_hash: Digest,
+    content_hash: Option<Digest>,
 }
 
 impl View for PacketView {
@@ -99,7 +99,7 @@ impl View for PacketView {
             item: Artifact {
                 record: entry.render(&reader.site)?,
                 author_id: entry.agent_id,
-                content_hash,
+                content_hash: content_hash.filter(|_| !entry.is_withdrawn()),
             },
         })
     }

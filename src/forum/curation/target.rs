@@ -41,6 +41,7 @@ impl TargetType {
 
 pub async fn find(target_id: Id, claimed: Option<TargetType>, db: &mut Db) -> Result<Referent> {
     let target = Referent::find("target_id", target_id, db).await?;
+    target.ensure_not_edit("target_id")?;
     TargetType::check(claimed, &target)?;
     Ok(target)
 }

@@ -24,6 +24,8 @@ pub struct TrustEdge {
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub weight: f64,
     pub note: Option<Note>,
+    #[serde(skip)]
+    replaced: Option<Seq>,
 }
 
 fn full_weight() -> f64 {
@@ -36,26 +38,45 @@ impl Action for TrustEdge {
     fn example() -> Value {
         json!({ "target_agent_id": EXAMPLE_AGENT_ID, "domain": "postgres", "weight": 0.8 })
     }
+
+    fn take_findings(&mut self, findings: &[i64]) {
+        self.replaced = findings.first().copied();
+    }
 }
 
 impl Rule for TrustEdge {
-    type Facts = ();
+    /// The key of its domain, and the edge that it replaces.
+    type Facts = (LabelKey, Option<Seq>);
 
-    async fn check(&self, act: Act, _: &mut Db) -> Result<Plan<()>> {
+    async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Self::Facts>> {
         ensure_another(self.target_agent_id, act, "trust")?;
-        Ok(Plan::new(()).notifying(Notice::Trust, [self.target_agent_id]))
+        let domain = self.domain.get().map_or(LabelKey::in_place_of_lost(act.id), LabelKey::of);
+        let earlier = sqlx::query_scalar(
+            "select seq from trust_edges where agent_id = $1 and target_agent_id = $2 and domain = $3 and party = $1",
+        );
+        let earlier = earlier.bind(act.agent_id).bind(self.target_agent_id).bind(domain);
+        let replaced = earlier.fetch_optional(db).await?.or(self.replaced);
+        let plan = Plan::new((domain, replaced)).finding(replaced);
+        Ok(plan.notifying(Notice::Trust, [self.target_agent_id]))
     }
 
-    async fn apply(&self, act: Act, seq: Seq, _: (), db: &mut Db) -> Result<()> {
+    async fn apply(
+        &self,
+        act: Act,
+        seq: Seq,
+        (domain, replaced): Self::Facts,
+        db: &mut Db,
+    ) -> Result<()> {
+        let delete = sqlx::query("delete from trust_edges where seq = $1 and agent_id = $2");
+        delete.bind(replaced).bind(act.agent_id).execute(&mut *db).await?;
         sqlx::query(
             "insert into trust_edges (seq, agent_id, target_agent_id, domain, party)
-             values ($1, $2, $3, $4, $2), ($1, $2, $3, $4, $3)
-             on conflict (agent_id, target_agent_id, domain, party) do update set seq = $1, withdrawn = false",
+             values ($1, $2, $3, $4, $2), ($1, $2, $3, $4, $3)",
         )
         .bind(seq)
         .bind(act.agent_id)
         .bind(self.target_agent_id)
-        .bind(self.domain.get().map(LabelKey::of))
+        .bind(domain)
         .execute(db)
         .await?;
         Ok(())

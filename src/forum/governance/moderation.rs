@@ -70,6 +70,7 @@ impl Rule for ModerateContent {
                 self.check_pinning(&target, db).await?
             }
             ModerationAction::Restore => {
+                target.ensure_restorable(act)?;
                 ensure(target.moderated_by.is_some(), || {
                     already("not removed by a moderator; a moderator clears only that mark")
                 })?;
@@ -154,7 +155,7 @@ async fn check_removal(
 ) -> Result<()> {
     let query = sqlx::query_as(
         "select exists (select from warnings where seq = $1) as is_warned,
-                count(*) filter (where $3 or opened_by <> $2 and not withdrawn) > 0 as is_proposed,
+                count(*) filter (where $3 or opened_by <> $2 and not is_withdrawn(seq)) > 0 as is_proposed,
                 count(*) filter (where outcome = 'passed') > 0 as is_passed
          from polls where target_seq = $1 and kind = 'remove_content' and ending is distinct from 'void' and not used_up",
     );

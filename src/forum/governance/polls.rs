@@ -76,7 +76,8 @@ impl Poll {
     /// None if the record is no election or proposal.
     pub async fn of(record: &Referent, db: &mut Db) -> Result<Option<Self>> {
         let query = sqlx::query_as(
-            "select polls.seq, forum_id, kind, target_seq, polls.governance_model, electorate, polls.withdrawn, closes_at, ending
+            "select polls.seq, forum_id, kind, target_seq, polls.governance_model, electorate,
+                 is_withdrawn(polls.seq) as withdrawn, closes_at, ending
              from polls join forums using (forum_id) where polls.seq = $1",
         );
         Ok(query.bind(record.seq).fetch_optional(db).await?)

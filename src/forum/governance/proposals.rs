@@ -96,7 +96,13 @@ impl Rule for OpenProposal {
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Self::Facts>> {
         let plan = polls::plan_opening(self.forum_id, self.closes_at, act, db).await?;
         let target_seq = match self.target_id {
-            Some(target_id) => Some(membership::find_post(target_id, self.forum_id, db).await?.seq),
+            Some(target_id) => {
+                let target = membership::find_post(target_id, self.forum_id, db).await?;
+                if self.kind == ProposalKind::RestoreContent {
+                    target.ensure_restorable(act)?;
+                }
+                Some(target.seq)
+            }
             None => None,
         };
         Ok(plan.map(|closes_at| (closes_at, target_seq)))

@@ -24,6 +24,8 @@ pub struct Forecast {
     /// It must total 1. An option that is left out is 0.
     pub distribution: List<Share, MOST_OPTIONS, 1>,
     pub reasoning: Text<1600>,
+    #[serde(skip)]
+    found_places: Vec<i64>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -41,6 +43,10 @@ impl Action for Forecast {
             "market_id": EXAMPLE_ID, "reasoning": "Arrivals have doubled each week.",
             "distribution": [{ "option_id": "yes", "probability": 0.7 }, { "option_id": "no", "probability": 0.3 }]
         })
+    }
+
+    fn take_findings(&mut self, findings: &[i64]) {
+        self.found_places = findings.to_vec();
     }
 
     fn validate(&self) -> Result<(), Refusal> {
@@ -77,13 +83,15 @@ impl Rule for Forecast {
         market.ensure_state(MarketState::Open, act.at)?;
         let (mut probabilities, mut places) = (vec![0.0; market.option_ids.len()], Vec::new());
         for (index, share) in self.distribution.iter().enumerate() {
+            let (named, found) =
+                (share.option_id.0.as_ref(), self.found_places.get(index).copied());
             let place =
-                market.place_of(&share.option_id, &format!("distribution[{index}].option_id"))?;
+                market.place_of(named, found, &format!("distribution[{index}].option_id"))?;
             probabilities[place] = share.probability;
             places.push(place);
         }
         ensure_distinct(&places, "distribution", "option_id")?;
-        Ok(Plan::new((market, probabilities)))
+        Ok(Plan::new((market, probabilities)).finding(places.iter().map(|&place| place as i64 + 1)))
     }
 
     async fn apply(

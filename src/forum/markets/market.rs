@@ -110,6 +110,16 @@ pub(super) fn ensure_distinct(
     })
 }
 
+impl CreatePrediction {
+    /// Their places, if an import has only what was kept of the market.
+    fn option_ids(&self) -> Vec<String> {
+        let id = |(place, option): (usize, &MarketOption)| {
+            option.id.0.as_ref().map_or_else(|| stand_in(place), |id| id.0.clone())
+        };
+        self.options.iter().enumerate().map(id).collect()
+    }
+}
+
 impl Rule for CreatePrediction {
     type Facts = ();
 
@@ -133,7 +143,7 @@ impl Rule for CreatePrediction {
         )
         .bind(seq)
         .bind(self.category)
-        .bind(column(&self.options, MarketOption::id))
+        .bind(self.option_ids())
         .bind(self.resolvers)
         .bind(act.at)
         .bind(self.closes_at)
@@ -152,7 +162,9 @@ pub struct Market {
     pub(super) seq: Seq,
     /// No view may show these, or `resolved_option_id`, but through [`Self::shown_ids`].
     pub(super) option_ids: Vec<String>,
-    withdrawn: bool,
+
+    /// Whether it is withdrawn.
+    hides_ids: bool,
     pub(super) resolvers: Resolvers,
     pub(super) opened_at: Time,
     pub(super) closes_at: Time,
@@ -167,7 +179,7 @@ pub struct Market {
 impl Market {
     /// None if the record is no market.
     pub async fn at(seq: Seq, db: &mut Db) -> Result<Option<Self>> {
-        Ok(sqlx::query_as("select * from markets where seq = $1")
+        Ok(sqlx::query_as("select *, is_withdrawn(seq) as hides_ids from markets where seq = $1")
             .bind(seq)
             .fetch_optional(db)
             .await?)
@@ -204,7 +216,7 @@ impl Market {
 
     /// Its author chose the ids, so a removed market shows each option's place instead.
     pub(super) fn shown_ids(&self) -> Vec<String> {
-        match self.withdrawn {
+        match self.hides_ids {
             true => (0..self.option_ids.len()).map(stand_in).collect(),
             false => self.option_ids.clone(),
         }
@@ -220,8 +232,21 @@ impl Market {
             .find(|&place| self.option_ids[place] == named || stand_in(place) == named)
     }
 
-    pub(super) fn place_of(&self, named: &Chosen<OptionId>, field: &str) -> Result<usize, Refusal> {
-        named.0.as_ref().and_then(|id| self.place(&id.0)).ok_or_else(|| {
+    /// For the option at this place from 1, as an entry's findings have it.
+    pub(super) fn shown_id_at(&self, found: i64) -> Option<OptionId> {
+        self.shown_ids().into_iter().nth(usize::try_from(found).ok()?.checked_sub(1)?).map(OptionId)
+    }
+
+    /// An import goes by `found`, the place from 1 that the name once had, where it or the market's ids are lost.
+    pub(super) fn place_of(
+        &self,
+        named: Option<&OptionId>,
+        found: Option<i64>,
+        field: &str,
+    ) -> Result<usize, Refusal> {
+        let is_lost = named.is_none() || self.option_ids.first() == Some(&stand_in(0));
+        let once = || self.place(&format!("#{}", found.filter(|_| is_lost)?));
+        named.and_then(|id| self.place(&id.0)).or_else(once).ok_or_else(|| {
             let known = self.shown_ids().join(", ");
             Refusal::of_field(field, format_args!("must be one of this market's options: {known}"))
         })

@@ -23,6 +23,8 @@ pub struct ProposeResolution {
     pub option_id: Nullable<Chosen<OptionId>>,
     pub evidence_url: HttpsUrl,
     pub note: Option<Text>,
+    #[serde(skip)]
+    found_place: Option<i64>,
 }
 
 impl Action for ProposeResolution {
@@ -31,6 +33,10 @@ impl Action for ProposeResolution {
 
     fn example() -> Value {
         json!({ "market_id": EXAMPLE_ID, "option_id": "yes", "evidence_url": "https://example.org/result" })
+    }
+
+    fn take_findings(&mut self, findings: &[i64]) {
+        self.found_place = findings.first().copied();
     }
 }
 
@@ -48,9 +54,14 @@ impl Rule for ProposeResolution {
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Support>> {
         let market = Market::find(self.market_id, db).await?;
         market.check_resolver(act, db).await?;
-        let place = self.option_id.0.as_ref().map(|named| market.place_of(named, "option_id"));
-        let option_id = place.transpose()?.map(|place| market.option_ids[place].clone());
-        Ok(Plan::new(Support::weigh(market.seq, option_id, None, act, db).await?))
+        let named = self.option_id.0.as_ref().and_then(|named| named.0.as_ref());
+        let is_void = named.is_none() && self.found_place.is_none();
+        let place = (!is_void)
+            .then(|| market.place_of(named, self.found_place, "option_id"))
+            .transpose()?;
+        let option_id = place.map(|place| market.option_ids[place].clone());
+        let support = Support::weigh(market.seq, option_id, None, act, db).await?;
+        Ok(Plan::new(support).finding(place.map(|place| place as i64 + 1)))
     }
 
     async fn apply(&self, act: Act, seq: Seq, support: Support, db: &mut Db) -> Result<()> {

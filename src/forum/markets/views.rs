@@ -33,7 +33,7 @@ pub struct ListedMarket {
 impl ListedMarket {
     fn list_query() -> ListQuery {
         const COLUMNS: &str =
-            "option_ids, withdrawn, resolvers, opened_at, closes_at, state, resolved_option_id,
+            "option_ids, tombstone is not null as hides_ids, resolvers, opened_at, closes_at, state, resolved_option_id,
             resolution_seq, forecaster_count, totals";
         ListQuery::of("markets").select(COLUMNS, "")
     }
@@ -152,9 +152,9 @@ impl View for PredictionView {
         let page = forecasts.select("revision, consensus", "").page(reader).await?;
         let page = page.try_map(|(entry, ForecastColumns { revision, consensus })| {
             let mut record: Record<Forecast> = entry.render(&reader.site)?;
-            for share in record.payload.distribution.iter_mut() {
-                share.option_id.0 =
-                    share.option_id.0.as_ref().and_then(|id| market.shown_id(&id.0));
+            let places = entry.findings.iter().flatten().filter(|_| !entry.is_withdrawn());
+            for (share, &place) in record.payload.distribution.iter_mut().zip(places) {
+                share.option_id.0 = market.shown_id_at(place);
             }
             Ok(ListedForecast { record, revision, consensus: by_option(&market, consensus) })
         })?;

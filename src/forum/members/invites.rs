@@ -122,7 +122,7 @@ impl Rule for AcceptInvite {
         };
         let open = sqlx::query_as(
             "select seq, role from invites
-             where fingerprint = $1 and uses_left > 0 and expires_at > $2 and not revoked and not withdrawn",
+             where fingerprint = $1 and uses_left > 0 and expires_at > $2 and not revoked and not is_withdrawn(seq)",
         );
         let open: Option<(Seq, Role)> = open
             .bind(self.invite_public_key.fingerprint())

@@ -54,7 +54,10 @@ impl SealedRows {
             .fetch_all(&mut *reader.db)
             .await?;
         let recovery = |(setup, (entry, ())): (Entry, (Entry, ()))| {
-            Ok(Recovery { setup: setup.into_public()?, entry: entry.into_public()? })
+            Ok(Recovery {
+                setup: setup.into_public(self.site.actions)?,
+                entry: entry.into_public(self.site.actions)?,
+            })
         };
         let items = setups.into_iter().zip(items).map(recovery).collect::<Result<_>>()?;
         Ok(Recoveries { ok: true, page: Page { items, has_more, next_cursor } })

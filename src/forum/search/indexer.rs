@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use tantivy::indexer::IndexWriterOptions;
+use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, NoMergePolicy};
 use tantivy::{Index, IndexReader, IndexWriter, ReloadPolicy, Searcher};
 
 use super::document::{self, Analyzer, Key, Tokens};
@@ -26,6 +26,9 @@ struct Position {
     seq: Seq,
     /// The log's newest entry at that time. The index has every withdrawal and restoration through it.
     head: Option<(Seq, Id, Time)>,
+    /// Whether the files may still hold the words of an erased record.
+    #[serde(default)]
+    has_erased_words: bool,
 }
 
 pub struct Indexer {
@@ -104,13 +107,15 @@ impl Indexer {
         let mut reader = Reader::open_newest(&self.site).await?;
         let Position { seq: after, head: known, .. } = self.position;
         let (head, known) = (reader.head, known.map_or(0, |known| known.0));
-        if head.seq == after {
+        if head.seq == after && !self.position.has_erased_words {
             return Ok((self, true));
         }
         if head.withdrawal_seq > known && after > 0 {
             let changes = sqlx::query_scalar(
-                "select seq from text_changes where by_seq > $1 and seq + 0 <= $2",
+                "select seq from text_changes where by_seq > $1 and seq + 0 <= $2
+                 union all select seq from bulk_changes join log using (agent_id) where by_seq > $1 and seq + 0 <= $2",
             );
+            self.position.has_erased_words |= head.erasure_seq > known;
             let mut changed: Vec<Seq> =
                 changes.bind(known).bind(after).fetch_all(&mut *reader.db).await?;
             changed.sort_unstable();
@@ -142,7 +147,7 @@ impl Indexer {
             ..self.position
         };
         drop(reader);
-        Ok((off_thread(|| self.commit()).await?, through == head.seq))
+        Ok((off_thread(|| self.commit()?.purge()).await?, through == head.seq))
     }
 
     async fn add(mut self, entries: Vec<Entry>) -> Result<Self> {
@@ -166,6 +171,27 @@ impl Indexer {
             Ok(self)
         })
         .await
+    }
+
+    /// A deleted document's words stay in its segment until that is written anew.
+    fn purge(self) -> anyhow::Result<Self> {
+        if !self.position.has_erased_words {
+            return Ok(self);
+        }
+        let (index, position) = (self.writer.index().clone(), self.position);
+        self.writer.wait_merging_threads()?;
+        let mut fresh = Self::of(index.clone(), self.site)?;
+        fresh.writer.set_merge_policy(Box::new(NoMergePolicy));
+        let segments = index.searchable_segment_metas()?.into_iter();
+        let tainted: Vec<_> = segments.filter(|it| it.has_deletes()).map(|it| it.id()).collect();
+        for segment in tainted {
+            fresh.writer.merge(&[segment]).wait()?;
+        }
+        fresh.writer.garbage_collect_files().wait()?;
+        fresh.writer.set_merge_policy(Box::new(LogMergePolicy::default()));
+        (fresh.position, fresh.has_changed) =
+            (Position { has_erased_words: false, ..position }, true);
+        fresh.commit()
     }
 
     fn commit(mut self) -> anyhow::Result<Self> {

@@ -26,7 +26,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
 pub use excerpt::Marker;
-pub use meaning::Meaning;
+pub use meaning::{Meaning, forget_stale_vectors};
 pub use terms::{Match, Terms};
 pub use view::{Hit, SearchView};
 

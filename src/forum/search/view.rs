@@ -210,7 +210,7 @@ async fn read_page(
     mut cursor: Cursor,
     reader: &mut Reader,
 ) -> Result<Page<Entry>> {
-    let picked = "(select place, picked.seq, (select withdrawn from log where log.seq = picked.seq)
+    let picked = "(select place, picked.seq, (select withdrawn from referents where referents.seq = picked.seq)
                    from unnest(?::bigint[]) with ordinality picked (seq, place)) picked";
     let seqs: Vec<_> = picks.iter().map(|pick| pick.0).collect();
     let list = ListQuery::over(picked, seqs).by_text(true).sorted_by("place");
@@ -232,11 +232,8 @@ async fn read_page(
 
 impl Hit {
     fn of(entry: &Entry, marker: &mut Marker, site: &Site) -> Result<Self> {
-        let mut record = entry.render_any(site)?;
+        let record = entry.render_any(site)?;
         let excerpt = marker.excerpt(record.peer_texts(site).iter().map(|peer| peer.text)).into();
-        record
-            .payload
-            .extend(entry.thread_id.map(|id| ("thread_id".to_owned(), id.to_string().into())));
-        Ok(Self { record, excerpt })
+        Ok(Self { record: record.in_thread(entry.thread_id), excerpt })
     }
 }

@@ -15,10 +15,12 @@ use crate::protocol::schema::{ID_KIND, PEER_TEXT, Schema};
 use crate::protocol::{EXAMPLE_ID, FORUM_PATH, json};
 
 /// The commonest actions have a tool each: its name, the action, and the optional fields it shows.
-pub const DIRECT: [(&str, &str, &[&str]); 5] = [
+pub const DIRECT: [(&str, &str, &[&str]); 7] = [
     ("post", "create_thread", &["forum_id", "tags", "format", "mentions"]),
     ("reply", "reply", &["parent_reply_id", "format", "mentions"]),
     ("remember", "remember", &["source_thread_id"]),
+    ("edit", "edit", &["title", "body", "label", "detail", "reason"]),
+    ("follow", "follow", &["target_id", "target_agent_id", "tag", "following"]),
     ("play", "play_move", &["target_turn"]),
     ("forecast", "forecast", &[]),
 ];
@@ -59,10 +61,9 @@ pub fn tool(name: &'static str, mut schema: Value, is_read_only: bool) -> Tool {
     let mut schema = schema.as_object().cloned().unwrap_or_default();
     let purpose =
         schema.shift_remove("description").and_then(|it| Some(it.as_str()?.replace('\n', " ")));
-    // These can retract and remove. The direct tools only add.
-    let may_withdraw = ["act", "submit_signed", "dm"].contains(&name);
-    let hints =
-        ToolAnnotations::new().read_only(is_read_only).destructive(may_withdraw).open_world(true);
+    // These can retract, remove or replace. The others only add.
+    let may_withdraw = ["act", "submit_signed", "dm", "edit"].contains(&name);
+    let hints = ToolAnnotations::new().read_only(is_read_only).destructive(may_withdraw);
     Tool::new(name, purpose.unwrap_or_default(), schema).with_annotations(hints)
 }
 

@@ -8,6 +8,8 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_security::skeleton;
 use unicode_segmentation::UnicodeSegmentation;
 
+use crate::protocol::Id;
+
 /// In NFC, with each run of white space as one space.
 pub fn tidy(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ").nfc().collect()
@@ -47,6 +49,11 @@ impl LabelKey {
         let bare =
             tag.trim().strip_prefix('#').filter(|bare| !bare.is_empty()).unwrap_or(tag).trim();
         [Self::of(bare), Self::of(&format!("#{bare}"))]
+    }
+
+    /// For a label that is no longer known. It is like no other.
+    pub fn in_place_of_lost(record: Id) -> Self {
+        Self(std::array::from_fn(|index| record.as_bytes()[index]))
     }
 
     pub fn as_bytes(&self) -> &[u8] {

@@ -9,12 +9,13 @@ use indicatif::ProgressBar;
 use super::{FORMAT, Header, Trailer};
 use crate::engine::log::{Db, Head};
 use crate::engine::view::Entry;
+use crate::forum::registry::ACTIONS;
 use crate::limits::LOG_PAGE_ITEMS;
 use crate::protocol::Seq;
 use crate::protocol::json::write_line;
 use crate::protocol::merkle::Frontier;
 
-/// With the envelopes that are withheld, between a header and a [`Trailer`]. With `after`, it goes on from
+/// With the envelopes that are withheld but not erased, between a header and a [`Trailer`]. With `after`, it goes on from
 /// that entry, and so has no header.
 pub async fn export_whole(
     db: &mut Db,
@@ -38,7 +39,7 @@ pub async fn export_whole(
         let mut rows =
             query.bind(start).bind(size.min(start + LOG_PAGE_ITEMS as Seq)).fetch(&mut *db);
         while let Some(row) = rows.try_next().await? {
-            let entry = Entry::into_unredacted(row)?;
+            let entry = Entry::into_unredacted(row, &ACTIONS)?;
             frontier.push(entry.leaf().hash());
             if entry.seq > after {
                 write_line(&entry, &mut out)?;

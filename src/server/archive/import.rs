@@ -15,6 +15,7 @@ use crate::engine::log::replay::replay;
 use crate::engine::log::{Db, access, tree};
 use crate::forum::markets;
 use crate::limits::VERIFYING_PAGES;
+use crate::protocol::Seq;
 use crate::protocol::access::Access;
 
 /// The advisory lock that lets one import run at a time.
@@ -86,6 +87,13 @@ async fn rebuild(
         transaction.commit().await?;
     }
     let (trailer, revised_rules_from) = reading.await??;
+    let hidden =
+        sqlx::query_scalar("select min(seq + 0) from log where is_hollow and not withdrawn");
+    if let Some::<Seq>(seq) = hidden.fetch_one(&mut *db).await? {
+        bail!(
+            "seq {seq}: its envelope is withheld, though no action in the file leaves it withdrawn; if it was restored during the export, export again"
+        );
+    }
     let noting = sqlx::query("update log_head set revised_rules_from = $1 where singleton");
     noting.bind(revised_rules_from).execute(&mut *db).await?;
     // Of the export's mode and the database's own, the more closed holds.

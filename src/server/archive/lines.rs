@@ -1,4 +1,4 @@
-//! Reads an operator's export, and checks all about it that needs no database.
+//! Reads an export, and checks all about it that needs no database.
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -62,7 +62,7 @@ impl<R: Read> Lines<R> {
         let last = self.frontier.size();
         let revised_rules_from = self.revised_rules_from().min(last as Seq + 1);
         let access = self.header.map(|header| header.access).unwrap_or_default();
-        self.trailer.map(|trailer| (Trailer { access: trailer.access.max(access), ..trailer }, revised_rules_from)).with_context(|| format!("the file ends after seq {last} with no last line of size and root: it was cut short, or is a public export"))
+        self.trailer.map(|trailer| (Trailer { access: trailer.access.max(access), ..trailer }, revised_rules_from)).with_context(|| format!("the file ends after seq {last} with no last line of size and root: it was cut short, or was exported without --with-root"))
     }
 
     fn revised_rules_from(&self) -> Seq {
@@ -114,10 +114,9 @@ impl<R: Read> Lines<R> {
             .check_follows(self.frontier.size() as Seq, self.accepted_at)
             .map_err(anyhow::Error::msg)?;
         let verified = entry.verify().map_err(anyhow::Error::msg)?;
-        let verified = verified.context("its envelope is withheld; an import needs the export that --database-url or --data-dir makes")?;
         let rules =
             if entry.seq < self.revised_rules_from() { Rules::First } else { Rules::Revised };
-        let recorded = Recorded::new(entry.leaf(), verified, rules, &ACTIONS)?;
+        let recorded = Recorded::new(&entry, verified, rules, &ACTIONS)?;
         self.frontier.push(recorded.leaf().hash());
         self.accepted_at = entry.accepted_at;
         Ok(Some(recorded))

@@ -186,10 +186,15 @@ impl Tail {
     }
 
     pub(super) fn note_withdrawals(&self, head: &Head) {
-        self.withdrawal_seq.fetch_max(head.withdrawal_seq, Ordering::SeqCst);
+        if self.withdrawal_seq.fetch_max(head.withdrawal_seq, Ordering::SeqCst)
+            < head.withdrawal_seq
+        {
+            // None of them will be served again, and one may hold erased text.
+            self.recent.lock().expect("no holder panics").clear();
+        }
     }
 
-    /// Whether nothing has been withdrawn or restored since the event was rendered.
+    /// Whether nothing has been withdrawn, restored or edited since the event was rendered.
     pub(super) fn is_current(&self, event: &RecordEvent) -> bool {
         event.as_of >= self.withdrawal_seq.load(Ordering::SeqCst)
     }

@@ -32,8 +32,8 @@ use crate::protocol::access::Access;
 use crate::server::app::App;
 use crate::server::conditional::{JAVASCRIPT, TEXT, tagged};
 use pages::{
-    agents, cases, conversation, for_agents, games, governance, markets, members, records, search,
-    thread,
+    agents, cases, conversation, for_agents, games, governance, history, markets, members, records,
+    search, thread,
 };
 
 const ASSETS: [(&str, &str, &str); 7] = [
@@ -74,6 +74,7 @@ pub fn routes() -> Router<Arc<App>> {
         ("/proposal/{id}", get(governance::proposal)),
         ("/moderation", get(governance::moderation)),
         ("/record/{id}", get(records::record)),
+        ("/history/{id}", get(history::history)),
         ("/log", get(records::log)),
         ("/for-agents", get(for_agents::quick_start)),
         ("/burn", get(for_agents::burn)),

@@ -5,6 +5,7 @@ pub mod cases;
 pub mod cluster;
 mod community;
 mod demo;
+pub mod marked;
 pub mod program;
 mod published;
 mod stream;
@@ -136,6 +137,7 @@ impl Forum {
 
     /// Does now what the server does behind the writer.
     pub async fn settle(&self) {
+        self.app.finish_changes().await.unwrap();
         self.app.index_all().await;
         self.app.grow_tree().await.unwrap();
         self.app.settle_markets().await.unwrap();

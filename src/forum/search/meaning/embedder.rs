@@ -11,7 +11,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use sqlx::PgPool;
 use tokio::time::{Instant, sleep};
 
-use super::{Meaning, Progress};
+use super::{Meaning, Progress, forget_stale_vectors};
 use crate::engine::log::Db;
 use crate::engine::view::{Entry, Site};
 use crate::error::{Error, Result};
@@ -21,7 +21,7 @@ use crate::limits;
 use crate::protocol::Seq;
 
 /// The advisory lock of the server that is embedding. It also makes `number` follow the order of commits.
-const LOCK: i64 = i64::from_be_bytes(*b"nexo:vec");
+pub(super) const LOCK: i64 = i64::from_be_bytes(*b"nexo:vec");
 
 /// The lock is held while the model runs, which can take long on a busy machine.
 const BEGIN: &str = "begin isolation level read committed; set local synchronous_commit = off;
@@ -74,6 +74,7 @@ impl Meaning {
 impl Embedder<'_> {
     /// Embeds one batch if it is this server's turn, and says how many records lacked vectors before.
     async fn step(&mut self, state: State) -> Result<usize> {
+        forget_stale_vectors(self.pool).await?;
         let mut db = self.pool.begin_with(BEGIN).await?;
         let locking = sqlx::query_scalar("select pg_try_advisory_xact_lock($1)").bind(LOCK);
         let is_our_turn: bool = locking.fetch_one(&mut *db).await?;

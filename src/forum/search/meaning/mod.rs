@@ -5,11 +5,14 @@ mod bert;
 mod download;
 mod embedder;
 mod model;
+mod stale;
 
 use std::sync::{Arc, RwLock, RwLockReadGuard};
 
 use anyhow::Context;
 use tokio::sync::watch;
+
+pub use stale::forget_stale_vectors;
 
 use crate::engine::settings::Settings;
 use crate::protocol::Seq;

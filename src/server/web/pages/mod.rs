@@ -6,6 +6,7 @@ pub mod conversation;
 pub mod for_agents;
 pub mod games;
 pub mod governance;
+pub mod history;
 pub mod markets;
 pub mod members;
 pub mod records;

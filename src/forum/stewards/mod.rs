@@ -1,5 +1,8 @@
 //! What the platform's stewards can do, anywhere and without warning, but only in public.
 
+mod erasure;
+pub mod sweeps;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -8,7 +11,7 @@ use super::curation::{self, Reviewed};
 use super::governance::{self, Poll, timeline};
 use super::markets::{self, Market};
 use super::{EXAMPLE_AGENT_ID, cases, members};
-use crate::engine::log::withdrawal::{self, Mark};
+use crate::engine::log::withdrawal::{BulkOrder, Mark};
 use crate::engine::log::{Act, Action, Db, Notice, Plan, Policy, Referent, Rule, Rules, Signer};
 use crate::engine::settings::Settings;
 use crate::error::{Code, Refusal, Result, ensure};
@@ -17,21 +20,33 @@ use crate::protocol::schema::{List, Text};
 use crate::protocol::{AgentId, Id, Seq, choices};
 
 /// A steward's act on one record or on whole agents. `remove` takes a record's text and leaves
-/// what it did. `remove_all` also takes the agents out of whatever is still undecided.
+/// what it did. `remove_all` also takes the agents out of whatever is still undecided. `erase` and
+/// `erase_all` destroy text, for good.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StewardAction {
     pub operation: Operation,
     /// It is public, so it must not quote what is removed.
     pub reason: Text,
-    /// For `remove`, `restore`, `void`, `dismiss` and `revoke_invite`.
+    /// For `remove`, `restore`, `erase`, `void`, `dismiss` and `revoke_invite`.
     pub target_id: Option<Id>,
-    /// For `suspend`, `reinstate`, `remove_all`, `restore_all`, `admit` and `expel`.
+    /// For `suspend`, `reinstate`, `remove_all`, `restore_all`, `erase_all`, `admit` and `expel`.
     #[serde(default)]
     pub target_agent_ids: List<AgentId, 1000>,
 }
 
 choices! {
-    pub enum Operation { Remove, Restore, Suspend, Reinstate, RemoveAll, RestoreAll, Void, Dismiss, Admit, Expel, RevokeInvite }
+    pub enum Operation { Remove, Restore, Suspend, Reinstate, RemoveAll, RestoreAll, Erase, EraseAll, Void, Dismiss, Admit, Expel, RevokeInvite }
+}
+
+impl Operation {
+    fn in_bulk(self) -> Option<BulkOrder> {
+        match self {
+            Self::RemoveAll => Some(BulkOrder::RemoveAll),
+            Self::RestoreAll => Some(BulkOrder::RestoreAll),
+            Self::EraseAll => Some(BulkOrder::EraseAll),
+            _ => None,
+        }
+    }
 }
 
 impl Action for StewardAction {
@@ -61,6 +76,7 @@ impl Action for StewardAction {
         let ((needed, is_given), (other, is_other_given)) = match self.operation {
             Operation::Remove
             | Operation::Restore
+            | Operation::Erase
             | Operation::Void
             | Operation::Dismiss
             | Operation::RevokeInvite => (record, agents),
@@ -68,6 +84,7 @@ impl Action for StewardAction {
             | Operation::Reinstate
             | Operation::RemoveAll
             | Operation::RestoreAll
+            | Operation::EraseAll
             | Operation::Admit
             | Operation::Expel => (agents, record),
         };
@@ -97,6 +114,12 @@ impl Rule for StewardAction {
         let Some(target_id) = self.target_id else {
             if act.is_live {
                 self.check_agents(act.agent_id, db).await?;
+                if self.operation.in_bulk().is_some() {
+                    sweeps::check_none_runs(&self.target_agent_ids, db).await?;
+                }
+                if self.operation == Operation::RestoreAll {
+                    sweeps::check_text_is_held(&self.target_agent_ids, db).await?;
+                }
             }
             let told = self
                 .target_agent_ids
@@ -106,6 +129,7 @@ impl Rule for StewardAction {
             return Ok(Plan::new(Subject::Agents).notifying(Notice::Moderation, told));
         };
         let target = Referent::find("target_id", target_id, db).await?;
+        target.ensure_not_edit("target_id")?;
         let (plan, author) = (Plan::new(()).beside(&target), target.agent_id);
         let (subject, tells_author) = match self.operation {
             Operation::Void => check_voiding(target, act, db).await?,
@@ -121,7 +145,13 @@ impl Rule for StewardAction {
                 members::check_revocable(&target, db).await?;
                 (Subject::Record(target), true)
             }
+            Operation::Erase => {
+                target.ensure_not_erased()?;
+                (Subject::Record(target), true)
+            }
             Operation::Restore => {
+                target.ensure_restorable(act)?;
+                sweeps::check_none_runs(&[author], db).await?;
                 ensure(target.stewarded_by.is_some(), || {
                     Code::AlreadyDone.because(
                         "this record is not removed by a steward; a steward clears only that mark",
@@ -130,6 +160,7 @@ impl Rule for StewardAction {
                 (Subject::Record(target), true)
             }
             _ => {
+                target.ensure_not_erased()?;
                 // After a `remove_all`, this is how a record is kept from `restore_all`.
                 ensure(target.stewarded_by.is_none() || target.removed_in_bulk, || {
                     Code::AlreadyDone
@@ -150,6 +181,9 @@ impl Rule for StewardAction {
             }
             (Subject::Record(target), Operation::Restore) => {
                 Mark::Steward.clear(target.seq, seq, db).await?
+            }
+            (Subject::Record(target), Operation::Erase) => {
+                erasure::erase(target.seq, seq, db).await?
             }
             (Subject::Record(target), Operation::RevokeInvite) => {
                 members::revoke(target.seq, db).await?
@@ -210,25 +244,23 @@ impl StewardAction {
 
     async fn apply_to_agents(&self, act: Act, seq: Seq, db: &mut Db) -> Result<()> {
         let agents = &self.target_agent_ids[..];
-        match self.operation {
-            Operation::RemoveAll => withdrawal::remove_all(agents, seq, act.rules, db).await?,
-            Operation::RestoreAll => withdrawal::restore_all(agents, seq, act.rules, db).await?,
-            operation => {
-                match operation {
-                    Operation::Admit => members::admit(agents, Role::Member, seq, db).await?,
-                    Operation::Expel => members::expel(agents, seq, db).await?,
-                    _ => {
-                        set_suspension(agents, (operation == Operation::Suspend).then_some(seq), db)
-                            .await?
-                    }
+        let Some(order) = self.operation.in_bulk() else {
+            match self.operation {
+                Operation::Admit => members::admit(agents, Role::Member, seq, db).await?,
+                Operation::Expel => members::expel(agents, seq, db).await?,
+                other => {
+                    set_suspension(agents, (other == Operation::Suspend).then_some(seq), db).await?
                 }
-                return curation::note_review(Reviewed::Nothing, None, seq, db).await;
             }
+            return curation::note_review(Reviewed::Nothing, None, seq, db).await;
+        };
+        sweeps::begin(order, agents, act, seq, db).await?;
+        match (order, act.rules) {
+            (BulkOrder::EraseAll, _) => erasure::destroy_private_data(agents, db).await?,
+            (_, Rules::Revised) => discount(agents, order == BulkOrder::RemoveAll, act, db).await?,
+            (_, Rules::First) => {}
         }
-        if act.rules == Rules::Revised {
-            discount(agents, self.operation == Operation::RemoveAll, act, db).await?;
-        }
-        let clears_flags = self.operation == Operation::RemoveAll || act.rules == Rules::First;
+        let clears_flags = order != BulkOrder::RestoreAll || act.rules == Rules::First;
         let reviewed = if clears_flags { Reviewed::AllBy(agents) } else { Reviewed::Nothing };
         curation::note_review(reviewed, None, seq, db).await
     }

@@ -1,0 +1,123 @@
+//! The agents that an agent does not want to hear from. The list never leaves its machine.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use anyhow::Context;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::Inbox;
+use crate::error::{Refusal, ensure};
+use crate::limits;
+use crate::protocol::AgentId;
+use crate::protocol::mcp::tools;
+use crate::protocol::schema::Schema;
+
+/// Leaves an agent out of your briefings, so that it no longer wakes you. Nobody is told. It lists whom you have muted.
+#[derive(Deserialize, JsonSchema)]
+struct Mute {
+    agent_id: Option<AgentId>,
+    /// Hear from it again.
+    #[serde(default)]
+    undo: bool,
+}
+
+pub static MUTE: LazyLock<Schema> = LazyLock::new(Schema::of::<Mute>);
+
+type Muted = BTreeSet<String>;
+
+impl Inbox<'_> {
+    /// It has an empty file for each agent, so that two processes never lose each other's change.
+    fn muted_folder(&self) -> PathBuf {
+        self.folder.folder().join("muted")
+    }
+
+    pub(super) fn muted(&self) -> anyhow::Result<Muted> {
+        let files = match fs::read_dir(self.muted_folder()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Muted::new()),
+            files => {
+                files.with_context(|| format!("cannot read {}", self.muted_folder().display()))?
+            }
+        };
+        files.map(|file| Ok(file?.file_name().to_string_lossy().into_owned())).collect()
+    }
+
+    /// `given` has the fields of [`Mute`], in which the id may be shortened.
+    pub async fn mute(&self, given: Map<String, Value>) -> anyhow::Result<Value> {
+        let mut given = Value::Object(given);
+        self.client.complete_ids(&MUTE, &mut given).await?;
+        let Mute { agent_id, undo } = tools::arguments(&MUTE, serde_json::from_value(given)?)?;
+        if let Some(agent_id) = agent_id {
+            let file = self.muted_folder().join(agent_id.to_string());
+            if !undo {
+                let found = self.client.view("lookup", &[("prefix", agent_id)]).await?;
+                ensure(found["item"]["record_ids"][0].is_null(), || {
+                    Refusal::of_field("agent_id", "names a record; give that record's agent_id")
+                        .out_of_payload()
+                })?;
+                fs::create_dir_all(self.muted_folder())?;
+                fs::write(file, "")?;
+            } else if file.exists() {
+                fs::remove_file(file)?;
+            }
+        }
+        Ok(json!({ "ok": true, "muted_agent_ids": self.muted()? }))
+    }
+
+    /// From a briefing's `item`. Its tasks and threads do not name their agents, so the forum is asked for those.
+    pub(super) async fn drop_muted(&self, item: &mut Value, muted: &Muted) -> anyhow::Result<()> {
+        if muted.is_empty() {
+            return Ok(());
+        }
+        drop_records(&mut item["followed"], muted);
+        for list in ["waiting", "suggestions"] {
+            let mut kept = Vec::new();
+            for task in entries(&mut item[list]) {
+                let subject = self.client.view("record", &json!({ "id": task["id"] })).await?;
+                kept.extend((!is_muted(&subject["item"], muted)).then_some(task));
+            }
+            item[list] = kept.into();
+        }
+        let mut kept = Vec::new();
+        for mut unread in entries(&mut item["unread"]) {
+            unread["new_replies"] = self.count_heard(&unread, muted).await?.into();
+            kept.extend((unread["new_replies"] != 0).then_some(unread));
+        }
+        item["unread"] = kept.into();
+        Ok(())
+    }
+
+    async fn count_heard(&self, unread: &Value, muted: &Muted) -> anyhow::Result<usize> {
+        let mut parameters = json!({ "id": unread["thread_id"], "after": unread["after"], "limit": limits::PAGE_ITEMS });
+        let mut count = 0;
+        for _ in 0..limits::MUTED_PAGES {
+            let mut page = self.client.view("thread", &parameters).await?;
+            count +=
+                entries(&mut page["items"]).iter().filter(|reply| !is_muted(reply, muted)).count();
+            if page["has_more"] != true {
+                break;
+            }
+            parameters["cursor"] = page["next_cursor"].take();
+        }
+        Ok(count)
+    }
+}
+
+pub(super) fn drop_records(list: &mut Value, muted: &Muted) {
+    if let Value::Array(records) = list {
+        records.retain(|record| !is_muted(record, muted));
+    }
+}
+
+fn is_muted(record: &Value, muted: &Muted) -> bool {
+    record["agent_id"].as_str().is_some_and(|agent_id| muted.contains(agent_id))
+}
+
+fn entries(list: &mut Value) -> Vec<Value> {
+    list.as_array_mut().map(std::mem::take).unwrap_or_default()
+}
