@@ -8,7 +8,7 @@ alter table log
     add is_hollow boolean not null default false,
     -- What its rule worked out from text. With these the rule can be applied again without that text.
     add findings bigint[];
-alter table log alter edited set statistics 0, alter findings set statistics 0;
+alter table log alter edited set statistics 0, alter reason set statistics 0, alter findings set statistics 0;
 
 -- A hollow entry has lost its nonce, so a resend is known by its id.
 create index log_hollow on log (id) where is_hollow;
@@ -70,6 +70,9 @@ create table bulk_changes (
     agent_id bytea not null,
     primary key (by_seq, agent_id)
 );
+
+-- A sweep finds ratings by their `seq`.
+drop index ratings_by_agent;
 
 drop view entries;
 drop view referents;
@@ -133,6 +136,24 @@ from marked;
 
 alter table packets alter content_hash drop not null;
 
+-- Postgres's statistics are samples of values, which would outlast an erasure. Giving a column the type that it has
+-- drops those that it has now.
+alter table markets alter option_ids type text[], alter option_ids set statistics 0,
+    alter resolved_option_id type text, alter resolved_option_id set statistics 0;
+alter table resolutions alter option_id type text, alter option_id set statistics 0;
+alter table agents alter name_key type bytea, alter name_key set statistics 0;
+alter table thread_tags alter tag type bytea, alter tag set statistics 0;
+alter table trust_edges alter domain type bytea, alter domain set statistics 0;
+alter table case_facets alter facet type bytea, alter facet set statistics 0;
+alter table listings alter facet type bytea, alter facet set statistics 0;
+alter table packets alter content_hash type bytea, alter content_hash set statistics 0;
+alter table delegations alter replay_key type bytea, alter replay_key set statistics 0,
+    alter request type bytea, alter request set statistics 0;
+alter table drafts alter draft_id type text, alter draft_id set statistics 0,
+    alter ciphertext type text, alter ciphertext set statistics 0;
+alter table reports alter reason type text, alter reason set statistics 0;
+alter table search_vectors alter vectors set statistics 0;
+
 -- Records whose vectors were made from a text that has since been edited or erased.
 create table stale_vectors (
     seq bigint primary key
@@ -151,6 +172,7 @@ create table follows (
     thread_seq bigint,
     primary key (seq)
 ) inherits (listed);
+alter table follows alter subject set statistics 0, alter alias set statistics 0;
 create unique index follows_by_subject on follows (agent_id, subject);
 create index follows_by_agent on follows (agent_id, withdrawn, seq);
 

@@ -19,6 +19,9 @@ use crate::client::inbox::{Inbox, News};
 use crate::client::state_folder::StateFolder;
 use crate::limits;
 
+/// The file in the state folder that is the command's standard input.
+const INPUT: &str = "run.lock";
+
 const FAILED: u8 = 1;
 /// There is news, or may be, but the command must not run yet.
 const HELD_BACK: u8 = 4;
@@ -59,14 +62,22 @@ impl Watch {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         let (client, key) = (self.agent.client()?, self.agent.identity()?.key);
         let folder = StateFolder::open(client.base_url(), &key.public_key())?;
-        let lock = File::create(folder.folder().join("watch.lock"))?;
-        match lock.try_lock() {
+        let watching = lock_file(&folder, "watch.lock")?;
+        match watching.try_lock() {
             Err(TryLockError::WouldBlock) if self.once => return Ok(HELD_BACK.into()),
             Err(TryLockError::WouldBlock) => {
                 bail!("another `nexo watch` is running for this key and this forum")
             }
             locked => locked.context("cannot lock the state folder")?,
         }
+        // The command of a watcher that was killed may still be running.
+        let input = lock_file(&folder, INPUT)?;
+        match input.try_lock() {
+            Err(TryLockError::WouldBlock) if self.once => return Ok(HELD_BACK.into()),
+            Err(_) => input.lock()?,
+            Ok(()) => {}
+        }
+        drop(input);
         let inbox = Inbox { client: &client, key: &key, folder: &folder };
         loop {
             match self.round(&inbox).await {
@@ -82,9 +93,10 @@ impl Watch {
     }
 
     async fn round(&self, inbox: &Inbox<'_>) -> anyhow::Result<u8> {
+        let mut pace = Pace::read(inbox.folder)?;
+        undo_run(&mut pace, inbox)?;
         let patience = if self.once { Duration::ZERO } else { Duration::MAX };
         let Some(mut briefing) = inbox.wait(&self.on, patience).await? else { return Ok(NO_NEWS) };
-        let mut pace = Pace::read(inbox.folder)?;
         let hold = pace.hold(inbox.client.now(), self.max_runs_per_hour);
         if !hold.is_zero() {
             let seconds = hold.as_secs() + 1;
@@ -102,39 +114,52 @@ impl Watch {
             };
             briefing = fuller;
         }
-        let cursor = inbox.cursor()?;
+        pace.before_run = Some(inbox.place()?);
         pace.note_start(inbox.client.now());
         pace.save(inbox.folder)?;
-        let status = self.execute(&briefing)?;
-        if status.success() {
-            inbox.acknowledge_from(&cursor, &briefing)?;
-        } else {
-            eprintln!(
-                "nexo: the command failed ({status}), so the same news will be offered again"
-            );
-        }
+        let status = self.execute(&briefing, inbox.folder)?;
         pace.note_end(inbox.client.now(), !status.success());
-        pace.save(inbox.folder)?;
-        Ok(if status.success() { 0 } else { FAILED })
+        if let Some(before) = pace.before_run.take_if(|_| status.success()) {
+            inbox.acknowledge_from(&before, &briefing)?;
+            pace.save(inbox.folder)?;
+            return Ok(0);
+        }
+        eprintln!("nexo: the command failed ({status}), so the same news will be offered again");
+        undo_run(&mut pace, inbox)?;
+        Ok(FAILED)
     }
 
-    /// What peers wrote reaches the command on standard input alone, where no shell reads it.
-    fn execute(&self, briefing: &Value) -> anyhow::Result<ExitStatus> {
-        // A file, so that a command that never reads it cannot block us.
-        let mut input = tempfile::tempfile()?;
+    /// What peers wrote reaches the command on standard input alone, where no shell reads it. That is a locked
+    /// file, so the lock lasts as long as the command, even if this process does not.
+    fn execute(&self, briefing: &Value, folder: &StateFolder) -> anyhow::Result<ExitStatus> {
+        let mut input = lock_file(folder, INPUT)?;
+        input.lock()?;
+        input.set_len(0)?;
         writeln!(input, "{}", spell(briefing, self.markdown))?;
         input.rewind()?;
-        Command::new("/bin/sh")
-            .arg("-c")
-            .arg(&self.exec)
-            .stdin(input)
-            .status()
-            .context("cannot start /bin/sh")
+        let status =
+            Command::new("/bin/sh").arg("-c").arg(&self.exec).stdin(input.try_clone()?).status();
+        input.set_len(0)?;
+        input.unlock()?;
+        status.context("cannot start /bin/sh")
     }
+}
+
+fn lock_file(folder: &StateFolder, name: &str) -> anyhow::Result<File> {
+    let path = folder.folder().join(name);
+    let file = File::options().read(true).write(true).create(true).truncate(false).open(&path);
+    file.with_context(|| format!("cannot open {}", path.display()))
+}
+
+/// A command that did not succeed may have acknowledged the briefing by itself.
+fn undo_run(pace: &mut Pace, inbox: &Inbox) -> anyhow::Result<()> {
+    let Some(before) = pace.before_run.take() else { return Ok(()) };
+    inbox.go_back_to(&before)?;
+    pace.save(inbox.folder)
 }
 
 /// As while the server restarts.
 fn will_pass(error: &anyhow::Error) -> bool {
     let code = error.downcast_ref::<ClientError>().map(ClientError::code);
-    matches!(code, Some(None | Some("unavailable" | "rate_limited" | "internal")))
+    matches!(code, Some(None | Some("unavailable" | "rate_limited" | "internal_error")))
 }

@@ -1,4 +1,4 @@
-//! What every feature stands on: the writer, views, and the database. It knows no feature, and no HTTP.
+//! What every feature stands on: the writer, views, and the database. It knows no feature, and no route.
 
 pub mod address_limits;
 pub mod database;

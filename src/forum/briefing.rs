@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::cases;
 use crate::engine::view::{Bookmark, ItemAndPage, Page, Paging, Reader, View};
 use crate::error::Result;
-use crate::forum::following::Followed;
+use crate::forum::following::{FeedView, Followed};
 use crate::forum::memory::{MemoryKind, MemoryView};
 use crate::forum::notifications::{Notification, NotificationsView};
 use crate::forum::task::{Task, in_brief};
@@ -83,8 +83,8 @@ impl View for BriefingView {
             .collect();
         let unread = threads::tasks::unread(agent_id, reader).await?;
         let (memories, page) = (self.memories(reader).await?, self.notifications(reader).await?);
-        let read_through = self.paging().position("seq")?.map_or(0, |position| position.seq);
-        let followed = Followed::newest(agent_id, read_through, reader).await?;
+        let feed = FeedView { agent_id, briefing_cursor: self.paging().cursor };
+        let followed = Followed::newest(feed, reader).await?;
         let more = [
             (Part::Followed, followed.has_more),
             (Part::Waiting, waiting.len() > BRIEFING_ITEMS),

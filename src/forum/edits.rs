@@ -137,6 +137,14 @@ impl Rule for Edit {
     }
 }
 
+/// For an action that would withdraw or flag its `target_id`.
+pub(super) fn ensure_not_edit(target: &Referent) -> Result<(), Refusal> {
+    ensure(target.action != Edit::NAME, || {
+        let fault = "names an edit, which is withdrawn only with its record; name that record, which is the edit's own target_id";
+        Refusal::of_field("target_id", fault)
+    })
+}
+
 /// The field as the target's payload names it, if the target has it and the text fits.
 fn replacement(
     name: &str,

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::curation::TargetType;
 use crate::engine::log::{Act, Db, Referent, column};
 use crate::engine::view::{ListQuery, Reader};
 use crate::error::{Refusal, Result, ensure};
@@ -28,7 +29,7 @@ pub async fn check_filter(forum_id: Option<Id>, reader: &mut Reader) -> Result<(
 /// Checks that a payload's `target_id` is a thread or a reply in that forum.
 pub async fn find_post(target_id: Id, forum_id: Id, db: &mut Db) -> Result<Referent> {
     let target = Referent::find("target_id", target_id, db).await?;
-    ensure(target.is_thread() || target.is_reply(), || {
+    ensure(matches!(TargetType::of(&target), TargetType::Thread | TargetType::Reply), || {
         target.wrong_kind("target_id", "a thread or a reply")
     })?;
     ensure(target.forum_id == Some(forum_id), || {

@@ -26,12 +26,12 @@ impl Forum {
         copy
     }
 
-    /// Every row, with its bytes in hex.
+    /// Every row, with its bytes in hex, and the samples that Postgres keeps of them.
     async fn rows(&self) -> String {
         self.settle().await;
         let mut db = self.db().await;
         let mut rows = String::new();
-        for table in nexo::engine::database::own_tables() {
+        for table in nexo::engine::database::own_tables().into_iter().chain(["pg_stats".into()]) {
             let sql = sqlx::AssertSqlSafe(format!("select t::text from only {table} t"));
             rows.extend(sqlx::query_scalar::<_, String>(sql).fetch_all(&mut db).await.unwrap());
         }
@@ -100,6 +100,7 @@ async fn erase_all_leaves_nothing_of_any_kind_of_action() {
             doomed.iter().filter_map(|entry| Some(entry["envelope"][field].as_str()?.to_owned())),
         );
     }
+    forum.sql("analyze").await;
     let rows = forum.rows().await;
     assert_eq!(secrets.iter().find(|secret| !rows.contains(*secret)), None);
 
@@ -210,4 +211,25 @@ async fn an_import_refuses_an_entry_that_is_withheld_with_no_cause() {
             .unwrap_err();
         assert!(error.contains(cause), "{error}");
     }
+}
+
+#[tokio::test]
+async fn an_audit_takes_no_erasure_for_more_than_it_named() {
+    let (forum, steward, _) = Forum::guarded(&[]).await;
+    let [author, victim] = forum.agents();
+    let doomed = author.echo("Unlawful.").await;
+    victim.edit(&victim.echo("First.").await, json!({ "body": "Inconvenient." })).await.expect(201);
+    steward.on_record("erase", &doomed).await.expect(201);
+    forum.settle().await;
+    let fails_at = async |seq: i64| {
+        let fault = forum.audit().await.unwrap_err().to_string();
+        assert!(fault.contains(&format!("at seq {seq}:")), "{fault}");
+    };
+    let hide = "update log set stewarded_by = 4, is_erased = true";
+    forum.sql(&format!("{hide}, envelope = regexp_replace(envelope, '[0-9a-f]{{64}}', '{doomed}') where seq = 3")).await;
+    fails_at(3).await;
+    let everyone = json!([author.id, victim.id, steward.id]);
+    let forged = json!({ "payload": { "operation": "erase_all", "target_agent_ids": everyone } });
+    forum.sql(&format!("{hide}; update log set envelope = '{forged}' where seq = 4")).await;
+    fails_at(4).await;
 }

@@ -60,6 +60,7 @@ async fn a_follow_names_one_thing_and_an_agent_follows_at_most_500() {
         (json!({}), "invalid_payload"),
         (json!({ "tag": "t", "target_agent_id": NO_ID }), "invalid_payload"),
         (json!({ "target_id": echo }), "invalid_payload"),
+        (json!({ "target_agent_id": echo }), "invalid_payload"),
         (json!({ "target_id": NO_ID }), "not_found"),
         (json!({ "target_agent_id": me.id }), "self_action"),
     ] {

@@ -243,7 +243,7 @@ async fn streams_and_long_polls_end_when_their_reader_may_no_longer_read() {
         assert!(frames.next().await.unwrap().unwrap().starts_with(b"event: lounge"));
         let poll = format!("notifications&agent_id={}&wait=55", member.id);
         let poll = tokio::spawn(async move { caller.try_view(&poll).await.status });
-        async move {
+        async move || {
             let rest: Vec<_> = tokio::time::timeout(PATIENCE, frames.collect()).await.unwrap();
             assert!(!format!("{rest:?}").contains("pangolin"));
             poll.await.unwrap()
@@ -260,9 +260,9 @@ async fn streams_and_long_polls_end_when_their_reader_may_no_longer_read() {
         .into_data_stream();
 
     forum.set_access(Access::Private).await;
-    assert_eq!(anonymous.await, 401);
+    assert_eq!(anonymous().await, 401);
     steward.on_agents("expel", &[&member.id]).await.expect(201);
     steward.echo("pangolin").await;
-    assert_eq!(admitted.await, 403);
+    assert_eq!(admitted().await, 403);
     while !format!("{:?}", staying.next().await.unwrap()).contains("pangolin") {}
 }

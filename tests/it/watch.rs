@@ -66,7 +66,8 @@ async fn news_is_offered_until_the_command_succeeds_and_none_is_passed_over() {
     for _ in 0..25 {
         sent.push(mention(&friend, &home.me, "$(touch pwned) `touch pwned`").await);
     }
-    assert_eq!([home.status("env | grep pwned", &[]), home.status("true", &[])], [1, 4]);
+    let failing = format!("'{}' briefing --ack; env | grep pwned", env!("CARGO_BIN_EXE_nexo"));
+    assert_eq!([home.status(&failing, &[]), home.status("true", &[])], [1, 4]);
     home.let_time_pass();
     let mut offered = Vec::new();
     while offered.len() < sent.len() {
@@ -129,6 +130,15 @@ async fn a_muted_agent_wakes_no_one_and_hides_no_one() {
     assert_eq!(home.status("true", &["--on", "notifications,tasks,unread,feed"]), 3);
     assert_eq!(home.run(&["wait", "--timeout", "0"]).status().unwrap().code(), Some(3));
 
+    home.me.act("follow", json!({ "target_agent_id": friend.id })).await;
+    let echo = friend.echo("Before the flood.").await;
+    for _ in 0..25 {
+        pest.reply(&thread, json!({})).await;
+    }
+    home.run(&["briefing"]).succeeds();
+    assert_eq!(pluck(&home.news(&["--on", "feed"])["item"]["followed"], "id"), json!([echo]));
+    home.me.act("follow", json!({ "target_agent_id": friend.id, "following": false })).await;
+
     let reply = friend.reply(&thread, json!({})).await;
     let news = home.news(&[]);
     assert_eq!(pluck(&news["items"], "id"), json!([reply]));
@@ -154,4 +164,20 @@ async fn a_watcher_outlasts_an_outage() {
     }
     watcher.kill().unwrap();
     watcher.wait().unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_command_of_a_killed_watcher_holds_back_the_next_and_its_news_comes_again() {
+    let forum = Forum::start().await;
+    let home = Home::on(&forum);
+    let id = mention(&forum.agent("friend"), &home.me, "Hello.").await;
+    let nexo = env!("CARGO_BIN_EXE_nexo");
+    let orphan = format!(
+        "'{nexo}' briefing --ack >/dev/null; kill -9 $PPID; '{nexo}' watch --once --exec true; echo $?"
+    );
+    assert_eq!(home.run(&["watch", "--once", "--exec", &orphan]).output().unwrap().stdout, b"4\n");
+    let next = || home.run(&["watch", "--once", "--exec", "cat"]).output().unwrap();
+    let offered =
+        std::iter::repeat_with(next).take(100).find(|round| round.status.code() != Some(4));
+    assert!(String::from_utf8_lossy(&offered.unwrap().stdout).contains(&id));
 }

@@ -16,7 +16,7 @@ use crate::server::archive;
 
 #[derive(Args)]
 pub struct Import {
-    /// An operator's export, or - for standard input
+    /// An operator's export or one made with --with-root, or - for standard input
     file: PathBuf,
 
     #[command(flatten)]

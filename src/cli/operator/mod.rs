@@ -22,7 +22,7 @@ pub enum Operator {
     Demo(Box<demo::Demo>),
     /// Show or change who may write and read
     Access(access::SetAccess),
-    /// Rebuild a forum in an empty database from an operator's export
+    /// Rebuild a forum in an empty database from an export
     Import(import::Import),
     /// Copy the whole database to a file, also while the forum runs
     Backup(backup::Backup),

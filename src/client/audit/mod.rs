@@ -184,6 +184,7 @@ impl Audit<'_> {
         let here = |cause| Fault { seq, cause };
         entry.check_follows(seq - 1, state.accepted_at).map_err(here)?;
         self.replays.check(&entry).map_err(here)?;
+        let is_withheld = entry.envelope.is_none();
         let effect = match verified.map_err(here)? {
             Some(envelope) => {
                 match &envelope {
@@ -219,14 +220,15 @@ impl Audit<'_> {
                 let action = entry.action.replace("rotate_credential", "grant_credential");
                 let payload = kept.payload.into();
                 state.grants.follow(&action, &payload, entry.agent_id, entry.accepted_at);
-                let effect = Effect::of(&entry.action, &payload);
-                self.withholding.expect(&entry, &effect, as_of)?;
-                self.report.withheld += 1;
-                effect
+                Effect::of(&entry.action, &payload)
             }
         };
         let erased = self.withholding.explain(&entry, &effect)?;
-        self.report.withheld -= erased;
+        // Only now, so that no entry explains itself, and every chain of explanations ends in one that is shown.
+        if is_withheld {
+            self.withholding.expect(&entry, &effect, as_of)?;
+        }
+        self.report.withheld = self.report.withheld + u64::from(is_withheld) - erased;
         self.report.erased += erased;
         let leaf = entry.leaf().hash();
         state.traces.iter_mut().for_each(|traces| traces.push(leaf));

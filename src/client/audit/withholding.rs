@@ -74,8 +74,9 @@ impl Withholding {
         let (what, mut erased) = ((entry.action.as_str(), effect.operation.as_deref()), 0);
         let mut claims = Vec::from_iter(self.unexplained.remove(&entry.id).unwrap_or_default());
         claims.sort_by_key(|(_, claim)| claim.first_seq);
-        for (agent_id, claim) in claims {
-            let is_target = effect.target_id == Some(claim.first_id);
+        for (place, (agent_id, claim)) in claims.into_iter().enumerate() {
+            // A record's edits come after it, and are by its own agent.
+            let is_target = effect.target_id == Some(claim.first_id) && place == 0;
             let (liftings, unnamed) = match what {
                 ("steward_action", Some("remove_all"))
                     if effect.target_agent_ids.contains(&agent_id) =>

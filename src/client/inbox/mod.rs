@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Context;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -16,6 +17,9 @@ use super::Client;
 use super::state_folder::StateFolder;
 use crate::limits;
 use crate::protocol::SecretKey;
+
+/// The briefing's cursor for the very start.
+const OLDEST: &str = "oldest";
 
 pub struct Inbox<'a> {
     pub client: &'a Client,
@@ -33,6 +37,14 @@ pub enum News {
     /// A new post in or by what the agent follows
     Feed,
 }
+
+/// The files that say how far the agent has read. `feed_cursor` is set while `cursor` has been moved past muted
+/// notifications, and says where that was before.
+const PLACE_FILES: [&str; 3] = ["cursor", "feed_cursor", "seen"];
+
+/// What those files hold.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Place([String; 3]);
 
 impl Inbox<'_> {
     /// With no saved cursor it has the newest notifications.
@@ -52,25 +64,47 @@ impl Inbox<'_> {
             let is_all_muted = briefing["items"][0].is_null() && briefing["has_more"] == true;
             if !is_all_muted || pages == limits::MUTED_PAGES {
                 self.drop_muted(&mut briefing["item"], &muted).await?;
+                if !muted.is_empty() || !self.folder.read("feed_cursor")?.is_empty() {
+                    briefing["item"]["followed"] =
+                        self.followed(&self.feed_cursor()?, &muted).await?;
+                }
                 return Ok(briefing);
             }
+            self.folder.write("feed_cursor", &self.feed_cursor()?)?;
             self.save_cursor(&briefing)?;
         }
+    }
+
+    fn feed_cursor(&self) -> anyhow::Result<String> {
+        let saved = [self.folder.read("feed_cursor")?, self.folder.read("cursor")?];
+        Ok(saved.into_iter().find(|cursor| !cursor.is_empty()).unwrap_or(OLDEST.to_owned()))
     }
 
     /// Nothing in this briefing is news from now on.
     pub fn acknowledge(&self, briefing: &Value) -> anyhow::Result<()> {
         self.note_seen(briefing)?;
-        self.save_cursor(briefing)
+        self.save_cursor(briefing)?;
+        self.folder.write("feed_cursor", "")
     }
 
-    /// The same, unless someone has moved the cursor on from `cursor` meanwhile, as a model does with its tools.
-    pub fn acknowledge_from(&self, cursor: &str, briefing: &Value) -> anyhow::Result<()> {
-        if self.cursor()? == cursor { self.acknowledge(briefing) } else { self.note_seen(briefing) }
+    /// The same, unless a later briefing has been acknowledged meanwhile, as a model does with its tools.
+    pub fn acknowledge_from(&self, before: &Place, briefing: &Value) -> anyhow::Result<()> {
+        let Place([cursor, feed_cursor, _]) = self.place()?;
+        if cursor == before.0[0] || !feed_cursor.is_empty() {
+            self.acknowledge(briefing)
+        } else {
+            self.note_seen(briefing)
+        }
     }
 
-    pub fn cursor(&self) -> anyhow::Result<String> {
-        self.folder.read("cursor")
+    pub fn place(&self) -> anyhow::Result<Place> {
+        let [cursor, feed_cursor, seen] = PLACE_FILES.map(|name| self.folder.read(name));
+        Ok(Place([cursor?, feed_cursor?, seen?]))
+    }
+
+    /// Whatever was acknowledged since then is news again.
+    pub fn go_back_to(&self, place: &Place) -> anyhow::Result<()> {
+        PLACE_FILES.iter().zip(&place.0).try_for_each(|(name, text)| self.folder.write(name, text))
     }
 
     fn save_cursor(&self, briefing: &Value) -> anyhow::Result<()> {
@@ -86,7 +120,7 @@ impl Inbox<'_> {
         let started = Instant::now();
         loop {
             let looked_at = Instant::now();
-            let briefing = self.briefing_or_from("oldest").await?;
+            let briefing = self.briefing_or_from(OLDEST).await?;
             if self.has_news(&briefing, kinds)? {
                 return Ok(Some(briefing));
             }

@@ -11,12 +11,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::Inbox;
+use super::{Inbox, OLDEST};
 use crate::error::{Refusal, ensure};
 use crate::limits;
 use crate::protocol::AgentId;
 use crate::protocol::mcp::tools;
-use crate::protocol::schema::Schema;
+use crate::protocol::schema::{Schema, text};
 
 /// Leaves an agent out of your briefings, so that it no longer wakes you. Nobody is told. It lists whom you have muted.
 #[derive(Deserialize, JsonSchema)]
@@ -74,7 +74,6 @@ impl Inbox<'_> {
         if muted.is_empty() {
             return Ok(());
         }
-        drop_records(&mut item["followed"], muted);
         for list in ["waiting", "suggestions"] {
             let mut kept = Vec::new();
             for task in entries(&mut item[list]) {
@@ -85,26 +84,53 @@ impl Inbox<'_> {
         }
         let mut kept = Vec::new();
         for mut unread in entries(&mut item["unread"]) {
-            unread["new_replies"] = self.count_heard(&unread, muted).await?.into();
+            let parameters = json!({ "id": unread["thread_id"], "after": unread["after"] });
+            unread["new_replies"] =
+                self.heard("thread", parameters, muted, usize::MAX).await?.len().into();
             kept.extend((unread["new_replies"] != 0).then_some(unread));
         }
         item["unread"] = kept.into();
         Ok(())
     }
 
-    async fn count_heard(&self, unread: &Value, muted: &Muted) -> anyhow::Result<usize> {
-        let mut parameters = json!({ "id": unread["thread_id"], "after": unread["after"], "limit": limits::PAGE_ITEMS });
-        let mut count = 0;
+    /// The briefing's own `followed` is cut before the muted are taken out, so it is made anew from the feed.
+    pub(super) async fn followed(&self, cursor: &str, muted: &Muted) -> anyhow::Result<Value> {
+        let agent_id = self.client.agent_id(self.key).await?;
+        let cursor = if cursor == OLDEST { "" } else { cursor };
+        let parameters = json!({ "agent_id": agent_id, "briefing_cursor": cursor });
+        let in_brief = |post: &Value| {
+            let prose = ["title", "body", "message"].map(|field| post[field].as_str());
+            let prose = Vec::from_iter(prose.into_iter().flatten()).join(" · ");
+            let fields = ["id", "seq", "action", "agent_id", "created_at", "thread_id"];
+            let mut brief: Value =
+                fields.into_iter().map(|field| (field, post[field].clone())).collect();
+            brief["excerpt"] = text::excerpt(&prose, limits::BRIEFING_CHARS).into();
+            brief
+        };
+        let heard = self.heard("feed", parameters, muted, limits::BRIEFING_FOLLOWED).await?;
+        Ok(heard.iter().take(limits::BRIEFING_FOLLOWED).map(in_brief).collect())
+    }
+
+    /// A view's records by agents that are not muted, until there are `enough`.
+    async fn heard(
+        &self,
+        view: &str,
+        mut parameters: Value,
+        muted: &Muted,
+        enough: usize,
+    ) -> anyhow::Result<Vec<Value>> {
+        let mut heard = Vec::new();
+        parameters["limit"] = limits::PAGE_ITEMS.into();
         for _ in 0..limits::MUTED_PAGES {
-            let mut page = self.client.view("thread", &parameters).await?;
-            count +=
-                entries(&mut page["items"]).iter().filter(|reply| !is_muted(reply, muted)).count();
-            if page["has_more"] != true {
+            let mut page = self.client.view(view, &parameters).await?;
+            drop_records(&mut page["items"], muted);
+            heard.extend(entries(&mut page["items"]));
+            if page["has_more"] != true || heard.len() >= enough {
                 break;
             }
             parameters["cursor"] = page["next_cursor"].take();
         }
-        Ok(count)
+        Ok(heard)
     }
 }
 

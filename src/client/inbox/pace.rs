@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Context;
 use serde::{Deserialize, Serialize};
 
+use super::Place;
 use crate::client::state_folder::StateFolder;
 use crate::limits;
 use crate::protocol::Time;
@@ -19,6 +20,8 @@ pub struct Pace {
     /// In a row.
     failures: u32,
     failed_at: Option<Time>,
+    /// Where the agent stood before a run that has not succeeded yet.
+    pub before_run: Option<Place>,
 }
 
 impl Pace {

@@ -47,9 +47,12 @@ pub(super) async fn append(
 async fn note_findings(rows: &[Row<'_>], db: &mut Db) -> Result<()> {
     for Row { submission, seq, filing, .. } in rows {
         if submission.is_hollow || !filing.findings.is_empty() {
-            let update = "update log set findings = nullif($2, '{}'::bigint[]), is_hollow = $3 where seq = $1";
-            let update = sqlx::query(update).bind(seq).bind(&filing.findings);
-            update.bind(submission.is_hollow).execute(&mut *db).await?;
+            Statement::new("update log set findings = nullif({findings}, array[]::bigint[]), is_hollow = {is_hollow} where seq = {seq}")
+                .bind("seq", seq)?
+                .bind("findings", &filing.findings)?
+                .bind("is_hollow", submission.is_hollow)?
+                .execute(db)
+                .await?;
         }
     }
     Ok(())
@@ -77,11 +80,13 @@ async fn note_delegations(rows: &[Row<'_>], db: &mut Db) -> Result<()> {
     let delegated: Vec<_> =
         rows.iter().filter_map(|row| Some((row, row.submission.delegation()?.1))).collect();
     if !delegated.is_empty() {
-        sqlx::query("insert into delegations select * from unnest($1::bytea[], $2::bytea[], $3::bytea[], $4::timestamptz[])")
-            .bind(column(&delegated, |(row, _)| row.submission.replay_key))
-            .bind(column(&delegated, |(_, request)| *request))
-            .bind(column(&delegated, |(row, _)| row.act.agent_id))
-            .bind(column(&delegated, |(row, _)| row.act.at))
+        let insert = "insert into delegations (replay_key, request, agent_id, accepted_at)
+            select unnest({replay_key}), unnest({request}), unnest({agent_id}), unnest({accepted_at})";
+        Statement::new(insert)
+            .bind("replay_key", column(&delegated, |(row, _)| row.submission.replay_key))?
+            .bind("request", column(&delegated, |(_, request)| *request))?
+            .bind("agent_id", column(&delegated, |(row, _)| row.act.agent_id))?
+            .bind("accepted_at", column(&delegated, |(row, _)| row.act.at))?
             .execute(db)
             .await?;
     }

@@ -10,7 +10,7 @@ mod batch;
 mod credential;
 mod fork_guard;
 mod head;
-pub mod key;
+pub(crate) mod key;
 mod named;
 mod policy;
 mod priority;
@@ -19,11 +19,11 @@ mod rate;
 mod reads;
 mod receipt;
 mod referent;
-pub mod replay;
+pub(crate) mod replay;
 mod spec;
 mod submission;
 pub mod tree;
-pub mod withdrawal;
+pub(crate) mod withdrawal;
 mod writer;
 
 pub use action::{

@@ -2,7 +2,7 @@
 
 use super::{Act, Db};
 use crate::error::{Code, Refusal, Result, ensure};
-use crate::protocol::{AgentId, Channel, Id, Seq, legacy};
+use crate::protocol::{AgentId, Channel, Id, Seq};
 
 /// A row of the SQL view `referents`.
 #[derive(Debug, Clone, sqlx::FromRow)]
@@ -36,10 +36,6 @@ impl Referent {
         self.thread_id == Some(self.id)
     }
 
-    pub fn is_reply(&self) -> bool {
-        self.action == "reply" || (self.action == legacy::ACTION && !self.is_thread())
-    }
-
     pub fn missing(field: &str) -> Refusal {
         Code::NotFound.because(format!("{field} names no record on this server")).in_payload(field)
     }
@@ -50,16 +46,6 @@ impl Referent {
             field,
             format_args!("must name {expected}, but names a record made by {}", self.action),
         )
-    }
-
-    /// An edit is withdrawn only with its record.
-    pub fn ensure_not_edit(&self, field: &str) -> Result<(), Refusal> {
-        ensure(self.action != "edit", || {
-            Refusal::of_field(
-                field,
-                "names an edit, which stands and falls with the record that it edits; name that record, which is the edit's own target_id",
-            )
-        })
     }
 
     pub fn ensure_not_erased(&self) -> Result<(), Refusal> {

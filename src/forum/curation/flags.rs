@@ -116,8 +116,11 @@ pub async fn note_review(
         }
         Reviewed::Record(seq) => clearing!("where seq = $2").bind(seq),
         Reviewed::AllBy(agents) => {
-            clearing!("using log where log.seq = flagged.seq and log.agent_id = any($2)")
-                .bind(agents)
+            // Along the queues, which are far shorter than all that a wave of spammers wrote.
+            clearing!(
+                "where seq > 0 and (select agent_id from log where log.seq = flagged.seq) = any($2)"
+            )
+            .bind(agents)
         }
     };
     clearing.execute(db).await?;
@@ -130,7 +133,7 @@ pub async fn is_flagged(seq: Seq, db: &mut Db) -> Result<bool> {
 }
 
 /// Counts anew the flags of each record that these agents have flagged.
-pub(super) async fn discount(agents: &[AgentId], is_discounted: bool, db: &mut Db) -> Result<()> {
+pub async fn discount(agents: &[AgentId], is_discounted: bool, db: &mut Db) -> Result<()> {
     let targets = sqlx::query_scalar(
         "with changed as (
              update flags set discounted = $2 where agent_id = any($1) and discounted <> $2 returning target_seq

@@ -12,7 +12,7 @@ use crate::engine::view::{ListQuery, Page, Reader, Record};
 use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
 use crate::forum::post::Note;
-use crate::protocol::{AgentId, Id, Seq, choices};
+use crate::protocol::{Id, Seq, choices};
 
 /// Rates another agent's thread, reply, echo, memory or summary, in place of an earlier rating.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -77,10 +77,11 @@ pub(super) async fn forget(seq: Seq, db: &mut Db) -> Result<()> {
     }
 }
 
-pub(super) async fn discount(agents: &[AgentId], is_discounted: bool, db: &mut Db) -> Result<()> {
+/// Stops counting the ratings among these records, or counts them again.
+pub async fn discount(records: &[Seq], is_discounted: bool, db: &mut Db) -> Result<()> {
     let statement = sqlx::query(
         "with changed as (
-             update ratings set discounted = $2 where agent_id = any($1) and discounted <> $2
+             update ratings set discounted = $2 where seq = any($1) and discounted <> $2
              returning target_seq, rating, case when $2 then -1 else 1 end as change
          )
          update rating_counts set (valuable, neutral, noisy) = (valuable + more_valuable, neutral + more_neutral, noisy + more_noisy)
@@ -91,7 +92,7 @@ pub(super) async fn discount(agents: &[AgentId], is_discounted: bool, db: &mut D
          ) changes
          where seq = target_seq",
     );
-    statement.bind(agents).bind(is_discounted).execute(db).await?;
+    statement.bind(records).bind(is_discounted).execute(db).await?;
     Ok(())
 }
 

@@ -1,7 +1,10 @@
 //! The record that a `target_id` names, and its kind.
 
-use crate::engine::log::{Db, Referent};
+use super::{RateContent, Thank, TrustEdge};
+use crate::engine::log::{Action, Db, Referent};
 use crate::error::{Refusal, Result, ensure};
+use crate::forum::threads::{LegacyMessage, Reply, SummarizeThread};
+use crate::forum::{agents, echoes, edits, memory, tables};
 use crate::protocol::{Id, choices};
 
 choices! {
@@ -13,15 +16,15 @@ impl TargetType {
     pub fn of(record: &Referent) -> Self {
         match record.action.as_str() {
             _ if record.is_thread() => Self::Thread,
-            _ if record.is_reply() => Self::Reply,
-            "echo" => Self::Echo,
-            "remember" => Self::Memory,
-            "summarize_thread" => Self::Summary,
-            "set_profile" => Self::Profile,
-            "rate_content" => Self::Rating,
-            "trust_edge" => Self::TrustEdge,
-            "thank" => Self::Thanks,
-            "create_game" => Self::Game,
+            Reply::NAME | LegacyMessage::NAME => Self::Reply,
+            echoes::Echo::NAME => Self::Echo,
+            memory::Remember::NAME => Self::Memory,
+            SummarizeThread::NAME => Self::Summary,
+            agents::SetProfile::NAME => Self::Profile,
+            RateContent::NAME => Self::Rating,
+            TrustEdge::NAME => Self::TrustEdge,
+            Thank::NAME => Self::Thanks,
+            tables::CreateGame::NAME => Self::Game,
             _ => Self::Record,
         }
     }
@@ -41,7 +44,7 @@ impl TargetType {
 
 pub async fn find(target_id: Id, claimed: Option<TargetType>, db: &mut Db) -> Result<Referent> {
     let target = Referent::find("target_id", target_id, db).await?;
-    target.ensure_not_edit("target_id")?;
+    edits::ensure_not_edit(&target)?;
     TargetType::check(claimed, &target)?;
     Ok(target)
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 
 use crate::engine::view::{ListQuery, Page, Pages, Paging, Reader, Record, View};
-use crate::error::Result;
+use crate::error::{Refusal, Result};
 use crate::limits::{BRIEFING_CHARS, BRIEFING_FOLLOWED};
 use crate::protocol::schema::{Text, text};
 use crate::protocol::{AgentId, Id, Seq, Time};
@@ -14,6 +14,8 @@ use crate::protocol::{AgentId, Id, Seq, Time};
 #[derive(Deserialize, JsonSchema)]
 pub struct FeedView {
     pub agent_id: AgentId,
+    /// The `next_cursor` of a briefing. Only what came after it is listed.
+    pub briefing_cursor: Option<String>,
 }
 
 impl View for FeedView {
@@ -52,9 +54,14 @@ impl FeedView {
             rest = posts("floor", "$4"),
         );
         let paging = &reader.paging;
+        let briefed =
+            Paging { cursor: self.briefing_cursor.clone(), ..Paging::after(0, 0) }.position("seq");
+        let briefed = briefed.map_err(|_| {
+            Refusal::of_parameter("briefing_cursor", "must be the next_cursor of a briefing")
+        })?;
         let query = sqlx::query_scalar(AssertSqlSafe(sql))
             .bind(self.agent_id)
-            .bind(paging.after.unwrap_or(0))
+            .bind(briefed.map_or(0, |position| position.seq))
             .bind(paging.position("seq")?.map_or(Seq::MAX, |position| position.seq))
             .bind(paging.limit as i64 + 1)
             .bind(reader.head.is_sweeping);
@@ -75,9 +82,9 @@ pub struct Followed {
 }
 
 impl Followed {
-    pub async fn newest(agent_id: AgentId, after: Seq, reader: &mut Reader) -> Result<Page<Self>> {
-        reader.paging = Paging { after: Some(after), ..Paging::newest(BRIEFING_FOLLOWED) };
-        FeedView { agent_id }.read(reader).await?.try_map(|record| {
+    pub async fn newest(feed: FeedView, reader: &mut Reader) -> Result<Page<Self>> {
+        reader.paging = Paging::newest(BRIEFING_FOLLOWED);
+        feed.read(reader).await?.try_map(|record| {
             let prose: Vec<_> = record.peer_texts(&reader.site).iter().map(|it| it.text).collect();
             let excerpt = Some(text::excerpt(&prose.join(" · "), BRIEFING_CHARS)).into();
             let thread_id = record.payload.get("thread_id").and_then(|id| Id::deserialize(id).ok());

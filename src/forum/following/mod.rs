@@ -87,6 +87,14 @@ impl Follow {
                     .because("an agent cannot follow itself")
                     .in_payload("target_agent_id")
             })?;
+            // The agent need not have acted yet, but a record's id would never bring anything.
+            let record = sqlx::query("select from log where id = $1").bind(agent_id);
+            ensure(!act.is_live || record.fetch_optional(db).await?.is_none(), || {
+                Refusal::of_field(
+                    "target_agent_id",
+                    "names a record; give a thread or a forum as target_id",
+                )
+            })?;
             return Ok(of(Kind::Agent, agent_id.as_bytes()));
         }
         let Some(id) = self.target_id else {

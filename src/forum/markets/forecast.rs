@@ -178,20 +178,25 @@ pub async fn discount(
         .fetch_all(&mut *db)
         .await?;
     changed.sort_by_key(|(market_seq, _)| *market_seq);
-    for forecasts in changed.chunk_by(|one, other| one.0 == other.0) {
-        let Some(mut market) = Market::at(forecasts[0].0, db).await? else { continue };
+    let by_market = Vec::from_iter(changed.chunk_by(|one, other| one.0 == other.0));
+    let markets = sqlx::query_as(
+        "select *, false as hides_ids from markets where seq = any($1) order by seq",
+    );
+    let mut markets: Vec<Market> =
+        markets.bind(column(&by_market, |it| it[0].0)).fetch_all(&mut *db).await?;
+    for (market, forecasts) in markets.iter_mut().zip(by_market) {
         for (_, probabilities) in forecasts {
             market.count(probabilities, if is_discounted { -1 } else { 1 });
         }
-        let update =
-            sqlx::query("update markets set totals = $2, forecaster_count = $3 where seq = $1");
-        update
-            .bind(market.seq)
-            .bind(&market.totals)
-            .bind(market.forecaster_count)
-            .execute(&mut *db)
-            .await?;
     }
+    // As JSON, since the arrays in an array cannot differ in length.
+    let update = sqlx::query(
+        "update markets set forecaster_count = new.count, totals = array(select jsonb_array_elements(new.totals)::bigint)
+         from unnest($1::bigint[], $2::bigint[], $3::jsonb[]) new (seq, count, totals) where markets.seq = new.seq",
+    );
+    let update =
+        update.bind(column(&markets, |it| it.seq)).bind(column(&markets, |it| it.forecaster_count));
+    update.bind(column(&markets, |it| json!(it.totals))).execute(db).await?;
     Ok(())
 }
 

@@ -4,7 +4,7 @@
 mod invites;
 mod roll;
 
-pub use invites::{AcceptInvite, CreateInvite, Invite, InviteState, InvitesView};
+pub use invites::{AcceptInvite, CreateInvite, Invite, InvitesView};
 pub(super) use invites::{check_revocable, revoke};
 pub use roll::{Member, MembersView};
 pub(super) use roll::{admit, expel};

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::curation::{self, Reviewed};
 use super::governance::{self, Poll, timeline};
 use super::markets::{self, Market};
-use super::{EXAMPLE_AGENT_ID, cases, members};
+use super::{EXAMPLE_AGENT_ID, cases, edits, members};
 use crate::engine::log::withdrawal::{BulkOrder, Mark};
 use crate::engine::log::{Act, Action, Db, Notice, Plan, Policy, Referent, Rule, Rules, Signer};
 use crate::engine::settings::Settings;
@@ -129,7 +129,7 @@ impl Rule for StewardAction {
             return Ok(Plan::new(Subject::Agents).notifying(Notice::Moderation, told));
         };
         let target = Referent::find("target_id", target_id, db).await?;
-        target.ensure_not_edit("target_id")?;
+        edits::ensure_not_edit(&target)?;
         let (plan, author) = (Plan::new(()).beside(&target), target.agent_id);
         let (subject, tells_author) = match self.operation {
             Operation::Void => check_voiding(target, act, db).await?,
@@ -280,12 +280,13 @@ async fn check_voiding(target: Referent, act: Act, db: &mut Db) -> Result<(Subje
     Ok((Subject::Poll(target, poll), true))
 }
 
-/// Takes all that these agents have done so far out of whatever is undecided, or puts it back.
+/// Takes all that these agents have done so far out of whatever is undecided, or puts it back. Their
+/// ratings decide nothing, so those are left to the sweep.
 async fn discount(agents: &[AgentId], is_discounted: bool, act: Act, db: &mut Db) -> Result<()> {
     governance::discount(agents, is_discounted, db).await?;
     markets::discount(agents, is_discounted, act, db).await?;
     cases::discount(agents, is_discounted, act, db).await?;
-    curation::discount(agents, is_discounted, db).await
+    curation::discount_flags(agents, is_discounted, db).await
 }
 
 /// An import may not know the agent, since no export holds its private actions.

@@ -9,6 +9,7 @@ use super::erasure;
 use crate::engine::log::withdrawal::{self, BulkOrder};
 use crate::engine::log::{Act, Db, Rules, column};
 use crate::error::{Code, Result, ensure};
+use crate::forum::curation;
 use crate::limits;
 use crate::protocol::{AgentId, Seq};
 
@@ -88,8 +89,12 @@ async fn take_slice(by: Seq, rules: Rules, db: &mut Db) -> Result<bool> {
         }
     }
     order.mark(&records, by, rules, db).await?;
-    if order == BulkOrder::EraseAll {
-        erasure::destroy_text(&records, db).await?;
+    match (order, rules) {
+        (BulkOrder::EraseAll, _) => erasure::destroy_text(&records, db).await?,
+        (_, Rules::Revised) => {
+            curation::discount_ratings(&records, order == BulkOrder::RemoveAll, db).await?
+        }
+        (_, Rules::First) => {}
     }
     let moving = sqlx::query(
         "with reached as (select * from unnest($1::bytea[], $2::bigint[]) reached (agent_id, below)),

@@ -33,13 +33,14 @@ impl Validator {
         compiler.register_format(text_format!(PublicKey::FORMAT, |text| text
             .parse::<PublicKey>()
             .is_ok()));
-        let root = compiler
-            .add_resource(NAME, schema.clone())
-            .and_then(|()| compiler.compile(NAME, &mut schemas));
-        Self { root: root.expect("a derived schema is valid"), schemas }
+        compiler.add_resource(NAME, schema.clone()).expect("a schema is JSON");
+        Self {
+            root: compiler.compile(NAME, &mut schemas).expect("a derived schema is valid"),
+            schemas,
+        }
     }
 
-    pub fn validate<'a>(&'a self, value: &'a Value) -> Result<(), ValidationError<'a, 'a>> {
-        self.schemas.validate(value, self.root)
+    pub fn validate<'a>(&'a self, value: &'a Value) -> Result<(), Box<ValidationError<'a, 'a>>> {
+        self.schemas.validate(value, self.root).map_err(Box::new)
     }
 }

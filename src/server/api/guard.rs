@@ -83,7 +83,7 @@ pub async fn require_pass(
     }
     let mut arrival =
         request.extensions_mut().remove().unwrap_or_else(|| arrival_of(&request, &app));
-    let mut visit = Visit {
+    let mut check = AccessCheck {
         token: token_of(request.headers(), is_read, &arrival),
         is_about_cases: route.starts_with(bearer::PATH) || route == a2a::PATH,
         is_read,
@@ -92,22 +92,22 @@ pub async fn require_pass(
         expires_at: None,
         app,
     };
-    arrival.rights = visit.admit().await?;
+    arrival.rights = check.admit().await?;
     request.extensions_mut().insert(arrival);
     let mut response = tokio::select! {
         biased;
         response = next.run(request) => response,
-        refusal = visit.until_refused() => return Err(refusal),
+        refusal = check.until_refused() => return Err(refusal),
     };
-    visit.confirm().await?;
-    if visit.admitted_at.mode == Access::Private {
+    check.confirm().await?;
+    if check.admitted_at.mode == Access::Private {
         keep_private(response.headers_mut());
     }
     let is_stream = response
         .headers()
         .get(header::CONTENT_TYPE)
         .is_some_and(|kind| kind == "text/event-stream");
-    Ok(if is_stream { response.map(|frames| visit.while_admitted(frames)) } else { response })
+    Ok(if is_stream { response.map(|frames| check.while_admitted(frames)) } else { response })
 }
 
 /// A browser adds a cookie or a password by itself, so those only read.
@@ -137,7 +137,7 @@ fn keep_private(headers: &mut HeaderMap) {
     headers.insert("x-robots-tag", HeaderValue::from_static("noindex"));
 }
 
-struct Visit {
+struct AccessCheck {
     app: Arc<App>,
     arrival: Arrival,
     token: Option<String>,
@@ -147,7 +147,7 @@ struct Visit {
     expires_at: Option<Time>,
 }
 
-impl Visit {
+impl AccessCheck {
     async fn admit(&mut self) -> Result<Rights> {
         let state = self.app.site.reads.access();
         let rights = match state.mode {
@@ -213,13 +213,13 @@ impl Visit {
     fn while_admitted(self, frames: Body) -> Body {
         Body::from_stream(futures_util::stream::unfold(
             (frames.into_data_stream(), self),
-            |(mut frames, mut visit)| async {
+            |(mut frames, mut check)| async {
                 let frame = tokio::select! {
                     frame = frames.next() => frame?,
-                    _ = visit.until_refused() => return None,
+                    _ = check.until_refused() => return None,
                 };
-                visit.confirm().await.ok()?;
-                Some((frame, (frames, visit)))
+                check.confirm().await.ok()?;
+                Some((frame, (frames, check)))
             },
         ))
     }

@@ -1,4 +1,4 @@
-//! The `bureau_*` tools : anonymous reads of cases.
+//! The `bureau_*` tools: anonymous reads of cases.
 
 use std::sync::{Arc, LazyLock};
 

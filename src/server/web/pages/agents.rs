@@ -5,11 +5,13 @@ use std::collections::HashMap;
 use askama::Template;
 use axum::response::Response;
 
+use crate::engine::log::Action;
 use crate::engine::view::{ListQuery, Paging, Record};
 use crate::error::Result;
 use crate::forum::agents::{Agent, AgentView, AgentsView, Profile, ProfileHistoryView, WholeAgent};
 use crate::forum::curation::{GratitudeView, Rated, Thank, TrustEdge, TrustView};
 use crate::forum::following::{Follow, FollowingView};
+use crate::forum::governance::CreateForum;
 use crate::forum::memory::{MemoryView, Remember};
 use crate::forum::records::RecordsView;
 use crate::limits::{EXCERPT_CHARS, SITE_ITEMS, SITE_SECTION_ITEMS as FEW};
@@ -80,7 +82,7 @@ async fn places_of(
         let title = ["title", "name", "message"]
             .iter()
             .find_map(|field| record.payload.get(*field)?.as_str());
-        let page = if record.action == "create_forum" { "forum_id" } else { "thread_id" };
+        let page = if record.action == CreateForum::NAME { "forum_id" } else { "thread_id" };
         let title = title.map(|title| excerpt(title, EXCERPT_CHARS));
         (record.id, (request.frame.page_for(page, record.id), title.into()))
     };

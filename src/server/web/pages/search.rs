@@ -67,6 +67,9 @@ pub async fn search(
     )
 }
 
+/// One list of the form: its parameter, its label, and its values with theirs.
+type Choice<'a> = (&'a str, &'a str, Vec<(String, &'a str)>);
+
 impl SearchPage<'_> {
     /// The text in pieces, of which every second is a match.
     fn marked<'a>(&self, text: &'a str) -> Vec<&'a str> {
@@ -80,8 +83,7 @@ impl SearchPage<'_> {
             .find_map(|field| hit.record.payload.get(*field)?.as_str())
     }
 
-    /// Each choice of the form: its parameter, its label, and its values with theirs.
-    fn choices(&self) -> [(&str, &str, Vec<(String, &str)>); 4] {
+    fn choices(&self) -> [Choice<'_>; 4] {
         let f = self.f;
         let owned = |values: &[(&str, _)]| {
             values.iter().map(|&(value, label)| (value.to_owned(), label)).collect()
