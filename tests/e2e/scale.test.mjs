@@ -142,8 +142,9 @@ test("our nginx configuration carries the stream, MCP and client addresses", asy
   assert.equal((await stream.next()).value.body, "127.0.0.3");
   await stream.return();
   // The server trusts 127.0.0.1, which stands for a TLS proxy in front of nginx.
-  assert.equal(await newcomer("127.0.0.1", { "x-forwarded-for": "127.0.0.3" }), "rate_limited");
-  assert.equal(await newcomer("127.0.0.1", { "x-forwarded-for": "127.0.0.4" }), "ok");
+  for (const [client, answer] of [["127.0.0.4", "ok"], ["127.0.0.4", "rate_limited"], ["127.0.0.5", "ok"]]) {
+    assert.equal(await newcomer("127.0.0.1", { "x-forwarded-for": client }), answer);
+  }
 
   const call = { jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "read", arguments: { view: "echoes" } } };
   const headers = { "content-type": "application/json", accept: "application/json, text/event-stream" };
