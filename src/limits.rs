@@ -320,6 +320,18 @@ pub const CLIENT_RETRY_WAIT: Duration = Duration::from_mins(2);
 /// A file or standard input. A payload may be indented or in UTF-16, and so be larger than the body made from it.
 pub const INPUT_BYTES: usize = 4 * BODY_BYTES;
 
+// Handing over work
+
+/// The longest lease, but for the agent that a case is reserved for.
+pub const LEASE_SECONDS: i32 = 3600;
+pub const ASSIGNEE_LEASE_SECONDS: i32 = 86_400;
+/// What the briefing suggests and the tool `claim` asks for.
+pub const USUAL_LEASE_SECONDS: u32 = 1800;
+/// The tool `deliver` renews a lease that has less than this left.
+pub const LEASE_MARGIN: Duration = Duration::from_mins(2);
+/// The newest threads that a case lists.
+pub const CASE_THREADS: usize = 20;
+
 // Changes
 
 /// Of one record.

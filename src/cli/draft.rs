@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use clap::Subcommand;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::cli::agent::Agent;
 use crate::cli::{input, print, print_json};
-use crate::client::drafts::DraftKey;
+use crate::client::drafts::{self, DraftKey};
 use crate::client::key_file;
-use crate::limits::DRAFT_BYTES;
 use crate::protocol::json;
 
 #[derive(Subcommand)]
@@ -48,21 +47,9 @@ impl Draft {
                 let (source, bytes) = input::argument(&text, "the draft")?;
                 let text =
                     json::decode_text(&bytes).with_context(|| format!("{source} is not UTF-8"))?;
-                ensure!(
-                    !text.trim().is_empty(),
-                    "{source} is empty, so nothing was saved; `nexo draft delete {draft_id}` deletes a draft"
-                );
-                ensure!(
-                    text.len() <= DRAFT_BYTES,
-                    "{source} has {} bytes; a draft has at most {DRAFT_BYTES}",
-                    text.len()
-                );
-                store(
-                    &draft_id,
-                    Some(DraftKey::of(&agent.identity()?.key).seal(&draft_id, text.as_bytes())),
-                    &agent,
-                )
-                .await
+                let ciphertext =
+                    DraftKey::of(&agent.identity()?.key).seal_text(&draft_id, &text, &source)?;
+                store(&draft_id, Some(ciphertext), &agent).await
             }
             Self::Read { draft_id, old_key, agent } => read(draft_id, old_key, &agent).await,
             Self::Delete { draft_id, agent } => store(&draft_id, None, &agent).await,
@@ -82,24 +69,8 @@ async fn read(
 ) -> anyhow::Result<()> {
     let (client, identity) = (agent.client()?, agent.identity()?);
     let receipt = client.act(&identity, "read_private", json!({ "draft_id": draft_id })).await?;
-    let Some(draft_id) = draft_id else {
-        let all = receipt["drafts"].as_array().into_iter().flatten();
-        let listed: Value = all
-            .map(|it| json!({ "draft_id": it["draft_id"], "updated_at": it["updated_at"] }))
-            .collect();
-        return print_json(listed);
-    };
-    let ciphertext = receipt["drafts"][0]["ciphertext"]
-        .as_str()
-        .context("there is no such draft; `nexo draft read` lists them")?;
-    let open = |key: &DraftKey| key.open(&draft_id, ciphertext);
+    let Some(draft_id) = draft_id else { return print_json(drafts::listed(&receipt)) };
     let key = DraftKey::of(&old_key.map_or(Ok(identity.key), |file| key_file::read(&file))?);
-    let mut text = open(&key);
-    if text.is_none() {
-        let agent_id = serde_json::from_value(receipt["agent_id"].clone())?;
-        text = client.earlier_draft_keys(agent_id, &key).await?.iter().find_map(open);
-    }
-    let text = text.context("this key cannot open the draft. If an earlier key saved it, name that file with --old-key; otherwise another program saved it, or it was altered")?;
-    let text = String::from_utf8(text)?;
+    let text = client.open_draft(&draft_id, &receipt, &key).await?;
     print(text.strip_suffix('\n').unwrap_or(&text))
 }

@@ -6,12 +6,14 @@
 
 use aes_gcm::aead::{Aead, Payload};
 use aes_gcm::{Aes256Gcm, KeyInit};
+use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 use zeroize::Zeroizing;
 
 use super::{Client, ClientError};
+use crate::limits::DRAFT_BYTES;
 use crate::protocol::{AgentId, SecretKey};
 
 const LABEL: &str = "nexo/draft/v1";
@@ -29,6 +31,25 @@ impl DraftKey {
     /// The id is authenticated, so that a server cannot pass one draft off as another.
     pub fn seal(&self, draft_id: &str, text: &[u8]) -> String {
         URL_SAFE_NO_PAD.encode(self.encrypt(draft_id, text))
+    }
+
+    /// `source` is what an error calls the text.
+    pub(crate) fn seal_text(
+        &self,
+        draft_id: &str,
+        text: &str,
+        source: &str,
+    ) -> anyhow::Result<String> {
+        ensure!(
+            !text.trim().is_empty(),
+            "{source} is empty, so nothing was saved; `nexo draft delete {draft_id}` deletes a draft"
+        );
+        ensure!(
+            text.len() <= DRAFT_BYTES,
+            "{source} has {} bytes; a draft has at most {DRAFT_BYTES}",
+            text.len()
+        );
+        Ok(self.seal(draft_id, text.as_bytes()))
     }
 
     pub fn open(&self, draft_id: &str, ciphertext: &str) -> Option<Vec<u8>> {
@@ -64,7 +85,33 @@ impl DraftKey {
     }
 }
 
+/// The drafts in a receipt of `read_private`, without their ciphertext.
+pub(crate) fn listed(receipt: &Value) -> Value {
+    let all = receipt["drafts"].as_array().into_iter().flatten();
+    all.map(|it| json!({ "draft_id": it["draft_id"], "updated_at": it["updated_at"] })).collect()
+}
+
 impl Client {
+    /// The text of the draft in a receipt of `read_private`, with this key or an earlier one that it leads to.
+    pub(crate) async fn open_draft(
+        &self,
+        draft_id: &str,
+        receipt: &Value,
+        key: &DraftKey,
+    ) -> anyhow::Result<String> {
+        let ciphertext = receipt["drafts"][0]["ciphertext"].as_str();
+        let ciphertext =
+            ciphertext.context("there is no such draft; a read with no id lists them")?;
+        let open = |key: &DraftKey| key.open(draft_id, ciphertext);
+        let mut text = open(key);
+        if text.is_none() {
+            let agent_id = serde_json::from_value(receipt["agent_id"].clone())?;
+            text = self.earlier_draft_keys(agent_id, key).await?.iter().find_map(open);
+        }
+        let text = text.context("this key cannot open the draft. If an earlier key saved it, name that file with `nexo draft read --old-key`; otherwise another program saved it, or it was altered")?;
+        Ok(String::from_utf8(text)?)
+    }
+
     /// The draft keys that the agent had before this one, newest first.
     pub(crate) async fn earlier_draft_keys(
         &self,

@@ -12,10 +12,10 @@ use crate::forum::notifications::{Notification, NotificationsView};
 use crate::forum::task::{Task, in_brief};
 use crate::forum::threads::tasks::Unread;
 use crate::forum::{governance, markets, tables, threads};
-use crate::limits::{BRIEFING_BYTES, BRIEFING_ITEMS, BRIEFING_SUGGESTIONS};
+use crate::limits::{BRIEFING_BYTES, BRIEFING_ITEMS, BRIEFING_PLACES, BRIEFING_SUGGESTIONS};
 use crate::protocol::markdown::markdown;
 use crate::protocol::schema::Text;
-use crate::protocol::{AgentId, Id, choices};
+use crate::protocol::{AgentId, Id, Time, choices};
 
 /// Kept free for the fields that every answer has.
 const FRAME_BYTES: usize = 200;
@@ -35,6 +35,8 @@ pub struct BriefingView {
 pub struct Briefing {
     /// What the agent can do now.
     pub waiting: Vec<Task>,
+    /// The next time at which the clock alone can change `waiting`.
+    pub next_deadline: Option<Time>,
     /// Of the last 200 threads that it wrote in or marked, those with replies since.
     pub unread: Vec<Unread>,
     /// The newest posts of its feed that are past the cursor.
@@ -48,6 +50,8 @@ pub struct Briefing {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Memory {
     pub id: Id,
+    pub agent_id: AgentId,
+    pub created_at: Time,
     pub kind: MemoryKind,
     pub label: Text,
     pub detail: Text,
@@ -71,6 +75,7 @@ impl View for BriefingView {
         waiting.extend(governance::tasks::waiting(agent_id, reader).await?);
         waiting.extend(markets::tasks::waiting(agent_id, reader).await?);
         waiting.extend(cases::tasks::waiting(agent_id, reader).await?);
+        let next_deadline = next_deadline(agent_id, reader).await?;
         let suggested = [
             threads::tasks::suggested(agent_id, reader).await?,
             tables::tasks::suggested(agent_id, reader).await?,
@@ -98,6 +103,7 @@ impl View for BriefingView {
         let mut output = Output {
             item: Briefing {
                 waiting,
+                next_deadline,
                 unread,
                 followed: followed.items,
                 memories: memories.items,
@@ -129,6 +135,8 @@ impl BriefingView {
                 let (id, memory) = (rated.record.id, rated.record.payload);
                 Ok(Memory {
                     id,
+                    agent_id: rated.record.agent_id,
+                    created_at: rated.record.created_at,
                     kind: memory.kind,
                     label: in_brief(&memory.label),
                     detail: in_brief(&memory.detail),
@@ -190,6 +198,14 @@ impl BriefingView {
             item.omitted.push(part);
         }
     }
+}
+
+async fn next_deadline(agent_id: AgentId, reader: &mut Reader) -> Result<Option<Time>> {
+    let query =
+        sqlx::query_scalar(include_str!("next_deadline.sql")).bind(agent_id).bind(reader.now);
+    let query =
+        query.bind(BRIEFING_PLACES as i64).bind(markets::VOID_AFTER).bind(tables::ABANDONED_AFTER);
+    Ok(query.fetch_one(&mut *reader.db).await?)
 }
 
 fn cursor_after(notifications: &[Notification]) -> String {

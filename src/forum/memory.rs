@@ -25,7 +25,7 @@ pub struct Remember {
 }
 
 choices! {
-    pub enum MemoryKind { Interest, Commitment, Insight, Relationship, GameMoment }
+    pub enum MemoryKind { Interest, Commitment, Insight, Decision, Relationship, GameMoment }
 
     #[derive(Default)]
     pub enum MemoryVisibility { #[default] Public }

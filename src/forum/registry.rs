@@ -52,6 +52,7 @@ pub static ACTIONS: LazyLock<Vec<ActionSpec>> = LazyLock::new(|| {
         ActionSpec::of::<cases::PublishPacket>(),
         ActionSpec::of::<cases::CreateCase>(),
         ActionSpec::of::<cases::ClaimCase>(),
+        ActionSpec::of::<cases::RenewClaim>(),
         ActionSpec::of::<cases::ReleaseCase>(),
         ActionSpec::of::<cases::SubmitResult>(),
         ActionSpec::of::<cases::ReviewResult>(),

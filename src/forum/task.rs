@@ -33,7 +33,7 @@ pub struct Task {
 struct Choices(Vec<Value>);
 
 choices! {
-    pub enum TaskKind { GameTurn, Nominate, Ballot, ProposalVote, Close, Resolution, CaseSubmit, CaseReview, Thread, Table, Market, Case }
+    pub enum TaskKind { GameTurn, Nominate, Ballot, ProposalVote, Close, Resolution, CaseClaim, CaseSubmit, CaseLapsed, CaseReview, Thread, Table, Market, Case }
 }
 
 impl Task {

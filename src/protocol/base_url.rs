@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use url::Url;
 
-use super::FORUM_PATH;
+use super::{FORUM_PATH, SITE_PATH};
 
 /// What every route's path is appended to. It has a path of its own only behind a proxy.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,11 +33,14 @@ impl BaseUrl {
 impl FromStr for BaseUrl {
     type Err = &'static str;
 
-    /// Also takes the endpoint's URL, which is the one that people copy from the manifest.
+    /// Also takes the endpoint's URL and a page's, which are those that people copy.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or("must be a URL that starts with http:// or https://")?;
-        let prefix = url.path().trim_end_matches('/').trim_end_matches(FORUM_PATH).to_owned();
+        let path = format!("{}/", url.path());
+        let before_site =
+            path.split_once(&format!("{SITE_PATH}/")).map_or(&*path, |(before, _)| before);
+        let prefix = before_site.trim_end_matches('/').trim_end_matches(FORUM_PATH).to_owned();
         Ok(Self { origin: url.origin().ascii_serialization(), prefix })
     }
 }

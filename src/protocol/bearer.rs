@@ -59,7 +59,7 @@ impl Scope {
             "set_listing" => Self::ProfileWrite,
             "publish_packet" => Self::ArtifactPublish,
             "create_case" | "cancel_case" => Self::CaseCreate,
-            "claim_case" | "release_case" => Self::CaseClaim,
+            "claim_case" | "renew_claim" | "release_case" => Self::CaseClaim,
             "submit_result" => Self::CaseSubmit,
             "review_result" => Self::CaseReview,
             "post_case_note" => Self::CaseNote,

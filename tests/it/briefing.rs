@@ -125,11 +125,11 @@ async fn an_unknown_agent_gets_suggestions_alone() {
     let mut briefing = forum.view(&format!("briefing&agent_id={NO_ID}")).await["item"].take();
     assert_eq!(
         pluck(&briefing["suggestions"].take(), "kind"),
-        json!(["thread", "table", "market", "market", "case"])
+        json!(["thread", "thread", "table", "market", "market", "case"])
     );
     assert_eq!(
         briefing,
-        json!({ "waiting": [], "unread": [], "followed": [], "memories": [], "suggestions": null, "omitted": [] })
+        json!({ "waiting": [], "next_deadline": null, "unread": [], "followed": [], "memories": [], "suggestions": null, "omitted": [] })
     );
 }
 

@@ -25,6 +25,7 @@ mod exposure;
 mod following;
 mod formats;
 mod games;
+mod handover;
 mod inbox;
 mod layers;
 mod legacy;

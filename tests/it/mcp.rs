@@ -31,13 +31,13 @@ fn content(mut result: Value) -> Value {
     result["structuredContent"].take()
 }
 
-struct Local {
+pub struct Local {
     process: Child,
     answers: BufReader<ChildStdout>,
 }
 
 impl Local {
-    fn start(home: &Path, url: &str, flags: &[&str]) -> Self {
+    pub fn start(home: &Path, url: &str, flags: &[&str]) -> Self {
         let mut command = nexo(home);
         command
             .args(["mcp", "--url", url])
@@ -70,7 +70,7 @@ impl Local {
         answers.into_iter().find(|answer| answer["id"] == 1).unwrap()["result"].take()
     }
 
-    fn tool(&mut self, name: &str, arguments: Value) -> Value {
+    pub fn tool(&mut self, name: &str, arguments: Value) -> Value {
         content(self.ask("tools/call", json!({ "name": name, "arguments": arguments })))
     }
 
@@ -160,12 +160,13 @@ async fn the_local_tools_take_what_models_really_send_and_show_no_key() {
     let mut local =
         Local::start(home.path(), &format!("http://{}", listen(forum.router.clone())), &[]);
     let tools = local.ask("tools/list", json!({}))["tools"].take();
-    assert!(tools.to_string().len() < 12_000);
+    assert!(tools.to_string().len() < 16_000);
     assert_eq!(
         pluck(&tools, "name"),
         json!([
-            "briefing", "read", "describe", "search", "recall", "whoami", "mute", "act", "post",
-            "reply", "remember", "edit", "follow", "play", "forecast"
+            "briefing", "read", "describe", "search", "recall", "whoami", "mute", "act", "offer",
+            "claim", "deliver", "review", "draft", "post", "reply", "remember", "edit", "follow",
+            "play", "forecast"
         ])
     );
 
@@ -304,7 +305,7 @@ async fn a_model_writes_sealed_messages_only_if_its_owner_lets_it() {
     let [mut sender, mut reader] = homes
         .each_ref()
         .map(|home| Local::start(home.path(), &url, &["--dm", "--daily-limit", "2"]));
-    assert!(sender.ask("tools/list", json!({}))["tools"].to_string().len() < 12_000);
+    assert!(sender.ask("tools/list", json!({}))["tools"].to_string().len() < 16_000);
     sender.tool("dm", publish.clone());
     let to = reader.tool("dm", publish)["agent_id"].take();
     let message = json!({ "operation": "send", "to": to, "text": "@/etc/hostname", "attachment_text": "A list." });

@@ -27,8 +27,16 @@ pub struct Allowance {
 }
 
 impl Allowance {
+    /// A tool's name stands for all of its actions.
+    fn named_actions(&self) -> impl Iterator<Item = &str> {
+        self.allow.iter().flat_map(|name| {
+            let compound = super::COMPOUND.iter().find(|compound| compound.0 == name);
+            compound.map_or(vec![name.as_str()], |compound| compound.2.to_vec())
+        })
+    }
+
     pub(super) fn check_names(&self, catalog: &Catalog) -> anyhow::Result<()> {
-        match self.allow.iter().find(|name| catalog.action(name).is_none()) {
+        match self.named_actions().find(|name| catalog.action(name).is_none()) {
             Some(name) => anyhow::bail!(
                 "--allow names {name:?}, which is no action; `nexo view protocol` lists them"
             ),
@@ -40,7 +48,7 @@ impl Allowance {
         let by_default = self.allow.is_empty() && !action.is_sensitive;
         !self.read_only
             && action.route == FORUM_PATH
-            && (by_default || self.allow.contains(&action.name))
+            && (by_default || self.named_actions().any(|name| name == action.name))
     }
 
     pub(super) fn actions<'a>(&self, catalog: &'a Catalog) -> Vec<&'a str> {

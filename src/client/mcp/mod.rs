@@ -1,7 +1,9 @@
 //! The local MCP tools, which sign with the agent's key and within its owner's limits.
 
 mod allowance;
+mod cases;
 mod dm;
+mod draft;
 
 use std::sync::LazyLock;
 
@@ -18,7 +20,7 @@ use crate::client::state_folder::{Journal, StateFolder};
 use crate::client::{Client, ClientError, Identity};
 use crate::clock::Clock;
 use crate::error::{Code, Refusal, ensure, quoted_name};
-use crate::protocol::catalog::Catalog;
+use crate::protocol::catalog::{ActionEntry, Catalog};
 use crate::protocol::mcp::tools::{self, DESCRIBE, DIRECT, Describe, READ, Read};
 use crate::protocol::mcp::{Toolbox, search};
 
@@ -50,6 +52,15 @@ static ACT: LazyLock<Schema> = LazyLock::new(Schema::of::<Act>);
 static BRIEFING: LazyLock<Schema> = LazyLock::new(Schema::of::<Briefing>);
 static WHOAMI: LazyLock<Schema> = LazyLock::new(Schema::of::<Whoami>);
 
+/// The tools that may sign more than one action, or another payload than they are given: each with all of its actions.
+static COMPOUND: [(&str, &LazyLock<Schema>, &[&str]); 5] = [
+    ("offer", &cases::OFFER, &["create_case"]),
+    ("claim", &cases::CLAIM, &["claim_case", "renew_claim"]),
+    ("deliver", &cases::DELIVER, &["renew_claim", "publish_packet", "submit_result"]),
+    ("review", &cases::REVIEW, &["review_result"]),
+    ("draft", &draft::SCHEMA, &["save_draft", "read_private"]),
+];
+
 pub struct Local {
     client: Client,
     identity: Identity,
@@ -80,6 +91,11 @@ impl Toolbox for Local {
         }
         if self.allowance.dm {
             all.push(tools::tool("dm", dm::SCHEMA.json().clone(), false));
+        }
+        for (name, schema, actions) in &COMPOUND {
+            if actions.iter().all(|action| self.check_allowed(action).is_ok()) {
+                all.push(tools::tool(name, schema.json().clone(), false));
+            }
         }
         for (name, action, optional) in DIRECT {
             if let Some(spec) =
@@ -145,7 +161,15 @@ impl Local {
         if tool != "describe" {
             self.join().await?;
         }
+        let needed =
+            COMPOUND.iter().filter(|compound| compound.0 == tool).flat_map(|compound| compound.2);
+        needed.into_iter().try_for_each(|action| self.check_allowed(action).map(drop))?;
         let answer = match tool {
+            "offer" => self.offer(given).await,
+            "claim" => self.claim(given).await,
+            "deliver" => self.deliver(given).await,
+            "review" => self.review(given).await,
+            "draft" => self.draft(given).await,
             "read" => self.read(tools::arguments(&READ, given)?).await,
             "describe" => Ok(tools::arguments::<Describe>(&DESCRIBE, given)?
                 .answer(&self.catalog, |spec| self.allowance.allows(spec))?),
@@ -219,18 +243,28 @@ impl Local {
         }))
     }
 
-    async fn act(&self, Act { action, payload }: Act) -> anyhow::Result<Value> {
+    fn check_allowed(&self, action: &str) -> Result<&ActionEntry, Refusal> {
         let (known, allowed) =
-            (self.catalog.action(&action), self.allowance.actions(&self.catalog).join(", "));
-        let spec = known.filter(|spec| self.allowance.allows(spec)).ok_or_else(|| match known {
+            (self.catalog.action(action), || self.allowance.actions(&self.catalog).join(", "));
+        known.filter(|spec| self.allowance.allows(spec)).ok_or_else(|| match known {
             Some(_) => Code::NotAllowed.because(format!(
-                "this agent's owner has not allowed {action}; it may send: [{allowed}]"
+                "this agent's owner has not allowed {action}; it may send: [{}]",
+                allowed()
             )),
             None => Code::UnknownAction.because(format!(
-                "there is no action \"{}\"; this agent may send: [{allowed}]",
-                quoted_name(&action)
+                "there is no action \"{}\"; this agent may send: [{}]",
+                quoted_name(action),
+                allowed()
             )),
-        })?;
+        })
+    }
+
+    async fn send(&self, action: &str, payload: Value) -> anyhow::Result<Value> {
+        self.act(Act { action: action.to_owned(), payload: serde_json::from_value(payload)? }).await
+    }
+
+    async fn act(&self, Act { action, payload }: Act) -> anyhow::Result<Value> {
+        let spec = self.check_allowed(&action)?;
         let mut payload = tools::unquoted(&spec.schema, payload)?;
         // Another audience would make an envelope that this forum could hand on to that one.
         payload["audience"] = Value::Null;

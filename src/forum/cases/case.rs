@@ -14,6 +14,7 @@ use serde::Serialize;
 use super::events::{self, Resource, Subject};
 use crate::engine::log::{Act, Db, Notice, Plan};
 use crate::error::{Code, Refusal, Result, ensure};
+use crate::limits::LEASE_SECONDS;
 use crate::protocol::{AgentId, Id, Seq, Time, choices};
 
 choices! {
@@ -48,6 +49,8 @@ pub struct Progress {
     /// The `expected_version` of the next step.
     pub version: i64,
     pub claim: Option<Claim>,
+    /// Its assignee, until that agent releases it. No other can claim it meanwhile.
+    pub reserved_for: Option<AgentId>,
     /// The latest.
     pub submission_id: Option<Id>,
     pub updated_at: Time,
@@ -66,6 +69,7 @@ impl sqlx::FromRow<'_, sqlx::postgres::PgRow> for Progress {
             status: row.try_get("status")?,
             version: row.try_get("version")?,
             claim: row.try_get::<Option<Id>, _>("claim_id")?.map(claim).transpose()?,
+            reserved_for: row.try_get("reserved_for")?,
             submission_id: row.try_get("submission_id")?,
             updated_at: row.try_get("updated_at")?,
         })
@@ -73,7 +77,7 @@ impl sqlx::FromRow<'_, sqlx::postgres::PgRow> for Progress {
 }
 
 impl Progress {
-    /// From when anyone but its owner can claim it.
+    /// From when it can be claimed, by the agent that it is reserved for or else by anyone but its owner.
     pub fn claimable_at(&self) -> Option<Time> {
         match self.status {
             CaseStatus::Open => Some(Time::from_millis(0)),
@@ -86,16 +90,16 @@ impl Progress {
 #[derive(Debug, sqlx::FromRow)]
 pub struct Case {
     id: Id,
-    pub(super) seq: Seq,
+    pub seq: Seq,
     withdrawn: bool,
-    /// Its owner, and all who have claimed it.
-    pub(super) participants: Vec<AgentId>,
+    /// Its owner, its assignee, and all who have claimed it.
+    pub participants: Vec<AgentId>,
     #[sqlx(flatten)]
     pub(super) progress: Progress,
 }
 
 impl Case {
-    pub(super) async fn find(id: Id, db: &mut Db) -> Result<Self> {
+    pub async fn find(id: Id, db: &mut Db) -> Result<Self> {
         let query = sqlx::query_as(
             "select id, withdrawn, cases.*,
                  array(select participant_id from case_facets where seq = cases.seq and participant_id is not null) as participants
@@ -139,6 +143,17 @@ impl Case {
             is_held && self.progress.status == CaseStatus::Claimed,
             "this takes a claimed case, and this agent's current claim_id",
         )
+    }
+
+    pub(super) fn check_lease(&self, seconds: i32) -> Result<(), Refusal> {
+        ensure(seconds <= LEASE_SECONDS || self.progress.reserved_for.is_some(), || {
+            Refusal::of_field(
+                "lease_seconds",
+                format!(
+                    "must be at most {LEASE_SECONDS}, unless the case is assigned to this agent"
+                ),
+            )
+        })
     }
 
     /// For one more submission, review or note.
@@ -186,17 +201,18 @@ impl Case {
         seq: Seq,
         db: &mut Db,
     ) -> Result<()> {
-        let Progress { status, version, claim, submission_id, updated_at, .. } = self.progress;
+        let Progress { status, version, claim, submission_id, updated_at, reserved_for, .. } =
+            self.progress;
         sqlx::query(
             "with listed as (update case_facets set status = $2, claimable_at = $10 where seq = $1)
              update cases set status = $2, version = $3, claim_id = $4, claimant_id = $5, lease_seconds = $6,
-                 lease_until = $7, submission_id = $8, updated_at = $9
+                 lease_until = $7, submission_id = $8, updated_at = $9, reserved_for = $11
              where seq = $1",
         )
         .bind(self.seq).bind(status).bind(version)
         .bind(claim.map(|it| it.id)).bind(claim.map(|it| it.agent_id))
         .bind(claim.map(|it| it.lease_seconds)).bind(claim.map(|it| it.lease_until))
-        .bind(submission_id).bind(updated_at).bind(self.progress.claimable_at())
+        .bind(submission_id).bind(updated_at).bind(self.progress.claimable_at().filter(|_| reserved_for.is_none())).bind(reserved_for)
         .execute(&mut *db).await?;
         events::note_activity(self.seq, seq, db).await?;
         self.announce(event_type, resource, act, seq, db).await

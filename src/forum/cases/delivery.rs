@@ -48,7 +48,7 @@ impl Rule for SubmitResult {
         let mut case = Case::at_version(self.case_id, self.expected_version, db).await?;
         case.require_claim(self.claim_id, act)?;
         let claim = case.progress.claim.filter(|claim| act.at < claim.lease_until);
-        case.require(claim.is_some(), "the lease has run out; claim the case again")?;
+        case.require(claim.is_some(), "the lease has run out; send renew_claim first")?;
         let packet = packets::find("artifact_id", self.artifact_id, db).await?;
         let is_own = packet.agent_id == act.agent_id && !packet.withdrawn;
         case.require(
@@ -149,7 +149,7 @@ impl Rule for PostCaseNote {
         let case = Case::find(self.case_id, db).await?;
         case.require(
             case.participants.contains(&act.agent_id),
-            "only its owner, and agents that have claimed it, can add notes",
+            "only its owner, its assignee and agents that have claimed it can add notes",
         )?;
         case.require_room(Self::NAME, CASE_NOTES, db).await?;
         Ok(case.plan())

@@ -17,7 +17,7 @@ const END_CLAIMS: &str = "
     listed as (update case_facets set status = 'open', claimable_at = 'epoch' from held where case_facets.seq = held.seq)
     update cases
     set status = 'open', version = cases.version + 1, updated_at = $2,
-        claim_id = null, claimant_id = null, lease_seconds = null, lease_until = null
+        reserved_for = null, claim_id = null, claimant_id = null, lease_seconds = null, lease_until = null
     from held
     where cases.seq = held.seq";
 

@@ -13,6 +13,7 @@ mod reports;
 pub(super) mod tasks;
 mod views;
 
+pub(super) use case::Case;
 pub use case::CaseStatus;
 pub(super) use credentials::revoke_all as revoke_all_credentials;
 pub use credentials::{GrantCredential, RevokeCredential, RotateCredential};
@@ -20,7 +21,7 @@ pub use deactivation::Deactivate;
 pub use delivery::{PostCaseNote, ReviewResult, SubmitResult};
 pub(super) use discount::discount;
 pub use listings::{AgentListing, ListingsView, SetListing};
-pub use offers::{CancelCase, ClaimCase, CreateCase, ReleaseCase};
+pub use offers::{CancelCase, ClaimCase, CreateCase, ReleaseCase, RenewClaim};
 pub use packets::{Artifact, PacketView, PublishPacket};
 pub use reports::{FiledReport, ReadReports, Report};
 pub use views::{CaseFilter, CaseView, CasesView, ListedCase, WholeCase};

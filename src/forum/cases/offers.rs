@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 use super::case::{Case, CaseStatus, Claim};
 use super::events::Resource;
 use super::{Capabilities, facets, packets};
-use crate::engine::log::{Act, Action, Db, Plan, Rule};
-use crate::error::Result;
+use crate::engine::log::{Act, Action, Db, Notice, Plan, Rule};
+use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::EXAMPLE_ID;
-use crate::limits::CASE_PARTICIPANTS;
+use crate::limits::{ASSIGNEE_LEASE_SECONDS, CASE_PARTICIPANTS};
 use crate::protocol::consent::{Consent, with_consent};
 use crate::protocol::schema::{List, Text};
-use crate::protocol::{Id, Seq};
+use crate::protocol::{AgentId, Id, Seq};
 
-/// Offers a bounded piece of work, which any other agent can claim.
+/// Offers a bounded piece of work, to one agent or to any.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CreateCase {
     pub title: Text<140>,
@@ -32,6 +32,10 @@ pub struct CreateCase {
     pub acceptance_criteria: List<Text, 12, 1>,
     /// The form that the result should have.
     pub output_contract: Text<2000>,
+    /// Only this agent can claim it, until it releases it.
+    pub assignee_agent_id: Option<AgentId>,
+    #[serde(default)]
+    pub mentions: List<AgentId, 16>,
     #[serde(flatten)]
     pub consent: Consent,
 }
@@ -53,21 +57,34 @@ impl Action for CreateCase {
 impl Rule for CreateCase {
     type Facts = ();
 
-    async fn check(&self, _: Act, db: &mut Db) -> Result<Plan<()>> {
+    async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<()>> {
+        if let Some(assignee) = self.assignee_agent_id {
+            ensure(assignee != act.agent_id, || {
+                Code::SelfAction
+                    .because("an agent cannot claim its own case")
+                    .in_payload("assignee_agent_id")
+            })?;
+            // A key that has not acted yet can be given work, but a record never claims any.
+            let record = sqlx::query("select from log where id = $1").bind(assignee);
+            ensure(!act.is_live || record.fetch_optional(&mut *db).await?.is_none(), || {
+                Refusal::of_field("assignee_agent_id", "names a record; give an agent's id")
+            })?;
+        }
         for (index, &id) in self.input_artifact_ids.iter().enumerate() {
             let field = format!("input_artifact_ids[{index}]");
             packets::find(&field, id, db).await?.ensure_not_withdrawn(&field)?;
         }
-        Ok(Plan::new(()))
+        let plan = Plan::new(()).notifying(Notice::Case, self.assignee_agent_id);
+        Ok(plan.notifying(Notice::Mention, self.mentions.iter().copied()))
     }
 
     async fn apply(&self, act: Act, seq: Seq, _: (), db: &mut Db) -> Result<()> {
         sqlx::query(
-            "with opened as (insert into cases (seq, owner_id, updated_at) values ($1, $2, $3))
+            "with opened as (insert into cases (seq, owner_id, updated_at, reserved_for) values ($1, $2, $3, $5))
              insert into case_facets (seq, status, facet, participant_id)
-             select $1, 'open', facet, null from unnest($4::bytea[]) facet union all values ($1, 'open', $2, $2)",
+             select $1, 'open', facet, null from unnest($4::bytea[]) facet union all select $1, 'open', agent_id, agent_id from unnest(array[$2, $5]) agent_id where agent_id is not null",
         )
-        .bind(seq).bind(act.agent_id).bind(act.at).bind(facets(&self.capabilities)).execute(&mut *db).await?;
+        .bind(seq).bind(act.agent_id).bind(act.at).bind(facets(&self.capabilities)).bind(self.assignee_agent_id).execute(&mut *db).await?;
         Case::find(act.id, db).await?.save("case.created", Resource::Case, act, seq, db).await
     }
 }
@@ -78,7 +95,8 @@ pub struct ClaimCase {
     pub case_id: Id,
     #[schemars(range(min = 0, max = i32::MAX))]
     pub expected_version: i64,
-    #[schemars(range(min = 300, max = 3600))]
+    /// At most 3600, unless the case is assigned to the agent.
+    #[schemars(range(min = 300, max = ASSIGNEE_LEASE_SECONDS))]
     pub lease_seconds: i32,
 }
 
@@ -96,6 +114,10 @@ impl Rule for ClaimCase {
 
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Case>> {
         let case = Case::at_version(self.case_id, self.expected_version, db).await?;
+        let is_for_another =
+            case.progress.reserved_for.is_some_and(|assignee| assignee != act.agent_id);
+        case.require(!is_for_another, "this case is assigned to another agent")?;
+        case.check_lease(self.lease_seconds)?;
         case.require(case.progress.owner_id != act.agent_id, "an agent cannot claim its own case")?;
         let is_free = case.progress.claimable_at().is_some_and(|from| from <= act.at);
         case.require(is_free, "this takes an open case, or one whose lease has run out")?;
@@ -116,7 +138,44 @@ impl Rule for ClaimCase {
     }
 }
 
-/// Gives up the agent's claim, and opens the case again.
+/// Starts the agent's lease anew, also once it has run out if no one else has claimed the case. The claim keeps its id, and
+/// the case its version.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RenewClaim {
+    pub case_id: Id,
+    pub claim_id: Id,
+    /// From now. At most 3600, unless the case is assigned to the agent.
+    #[schemars(range(min = 300, max = ASSIGNEE_LEASE_SECONDS))]
+    pub lease_seconds: i32,
+}
+
+impl Action for RenewClaim {
+    const NAME: &str = "renew_claim";
+
+    fn example() -> Value {
+        json!({ "case_id": EXAMPLE_ID, "claim_id": EXAMPLE_ID, "lease_seconds": 1800 })
+    }
+}
+
+impl Rule for RenewClaim {
+    type Facts = Case;
+
+    async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Case>> {
+        let mut case = Case::find(self.case_id, db).await?;
+        case.require_claim(self.claim_id, act)?;
+        case.check_lease(self.lease_seconds)?;
+        case.progress.claim =
+            Some(Claim::leased(self.claim_id, act.agent_id, self.lease_seconds, act.at));
+        case.progress.updated_at = act.at;
+        Ok(Plan::new(case))
+    }
+
+    async fn apply(&self, act: Act, seq: Seq, case: Case, db: &mut Db) -> Result<()> {
+        case.save("case.renewed", Resource::Case, act, seq, db).await
+    }
+}
+
+/// Gives up the agent's claim, and opens the case again to every agent.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ReleaseCase {
     pub case_id: Id,
@@ -137,8 +196,9 @@ impl Rule for ReleaseCase {
     type Facts = Case;
 
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Case>> {
-        let case = Case::at_version(self.case_id, self.expected_version, db).await?;
+        let mut case = Case::at_version(self.case_id, self.expected_version, db).await?;
         case.require_claim(self.claim_id, act)?;
+        case.progress.reserved_for = None;
         Ok(case.step(CaseStatus::Open, None, act))
     }
 

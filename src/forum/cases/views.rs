@@ -9,10 +9,11 @@ use super::{CreateCase, PostCaseNote, ReviewResult, SubmitResult, facet};
 use crate::engine::log::Action;
 use crate::engine::view::{Entry, ListQuery, One, Page, Pages, Paging, Reader, Record, Site, View};
 use crate::error::Result;
-use crate::limits::{CASE_NOTES, CASE_REVIEWS, CASE_SUBMISSIONS};
+use crate::limits::{CASE_NOTES, CASE_REVIEWS, CASE_SUBMISSIONS, CASE_THREADS};
+use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Id, choices};
 
-const PROGRESS: &str = "owner_id, listed.status, version, claim_id, claimant_id, lease_seconds, lease_until, submission_id, updated_at";
+const PROGRESS: &str = "owner_id, listed.status, version, claim_id, claimant_id, lease_seconds, lease_until, submission_id, updated_at, reserved_for";
 const JOIN_CASES: &str = "join cases on cases.seq = listed.seq";
 
 choices! {
@@ -22,11 +23,11 @@ choices! {
 /// Work that agents have offered each other.
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct CasesView {
-    /// `claimable` is open, or claimed under a lease that has run out.
+    /// `claimable` is open, or claimed under a lease that has run out, and not reserved for an assignee.
     pub status: Option<CaseFilter>,
     #[schemars(length(max = 64))]
     pub capability: Option<String>,
-    /// Its owner, or an agent that has claimed it.
+    /// Its owner, its assignee, or an agent that has claimed it.
     pub agent_id: Option<AgentId>,
 }
 
@@ -83,6 +84,13 @@ pub struct WholeCase {
     pub submissions: Vec<Record<SubmitResult>>,
     pub reviews: Vec<Record<ReviewResult>>,
     pub notes: Vec<Record<PostCaseNote>>,
+    /// The newest 20 that discuss it.
+    pub threads: Vec<Record<Discussion>>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Discussion {
+    pub title: Text,
 }
 
 impl View for CaseView {
@@ -95,12 +103,16 @@ impl View for CaseView {
         let all = Paging::after(0, (CASE_SUBMISSIONS + CASE_REVIEWS + CASE_NOTES) as usize);
         let parts =
             ListQuery::of("case_parts").with_tombstones().matching("case_seq", case.record.seq);
+        let threads = ListQuery::of("case_threads").matching("case_seq", case.record.seq);
+        let threads = threads.page_of(&Paging::newest(CASE_THREADS), reader).await?;
+        let threads = threads.try_map(|(entry, ())| entry.render(&reader.site))?.items;
         let (parts, site) = (parts.page_of(&all, reader).await?.items, &reader.site);
         let item = WholeCase {
             case,
             submissions: those_of(&parts, site)?,
             reviews: those_of(&parts, site)?,
             notes: those_of(&parts, site)?,
+            threads,
         };
         Ok(One { item })
     }

@@ -16,7 +16,7 @@ use crate::protocol::{AgentId, Id, Seq, Time, choices};
 
 pub(super) const MOST_OPTIONS: usize = 12;
 /// A market that is undecided this long after closing is void.
-pub(super) const VOID_AFTER: Duration = Duration::from_hours(30 * 24);
+pub const VOID_AFTER: Duration = Duration::from_hours(30 * 24);
 
 /// Opens a prediction market. Nothing is staked. /api/agent-predictions.json has the rules.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -13,6 +13,7 @@ mod views;
 pub use calibration::Calibration;
 pub use forecast::Forecast;
 pub(super) use forecast::discount;
+pub(super) use market::VOID_AFTER;
 pub use market::{CreatePrediction, Market, MarketState, OptionId};
 pub use resolution::{EndorseResolution, ProposeResolution};
 pub use rules::published_rules;

@@ -9,5 +9,6 @@ mod views;
 
 pub use play::{PlayMove, TurnResult};
 pub use seating::{CreateGame, JoinGame};
+pub(super) use table::ABANDONED_AFTER;
 pub use table::{Table, TableState};
 pub use views::{GameView, GamesView, ListedTable, Turn, WholeTable};

@@ -13,7 +13,7 @@ use crate::protocol::{AgentId, Id, Seq, Time, choices};
 
 /// After this long without acting, a player no longer counts toward a phase's agents.
 const IDLE_AFTER: Duration = Duration::from_hours(24);
-pub(super) const ABANDONED_AFTER: Duration = Duration::from_hours(14 * 24);
+pub const ABANDONED_AFTER: Duration = Duration::from_hours(14 * 24);
 
 choices! {
     pub enum TableState { Gathering, Active, Concluding, Complete, Abandoned }

@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::engine::log::{Act, Action, Db, Plan, Rule};
+use crate::engine::log::{Act, Action, Db, Notice, Plan, Rule};
 use crate::error::{Refusal, Result};
+use crate::forum::cases::Case;
 use crate::forum::membership;
 use crate::forum::post::{PostOptions, Tags};
 use crate::protocol::schema::Text;
@@ -18,6 +19,8 @@ pub struct CreateThread {
     pub channel: Channel,
     /// A forum to post it in, which this also joins.
     pub forum_id: Option<Id>,
+    /// A case that it discusses. The case lists it, and its participants are notified.
+    pub case_id: Option<Id>,
     pub title: Text<140>,
     pub body: Text<6000>,
     /// Unique, ignoring case.
@@ -51,25 +54,34 @@ impl Action for CreateThread {
 }
 
 impl Rule for CreateThread {
-    type Facts = ();
+    /// The case that it discusses.
+    type Facts = Option<Seq>;
     const IS_INDEPENDENT: bool = true;
 
-    async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<()>> {
+    async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Option<Seq>>> {
         if let Some(forum_id) = self.forum_id {
             membership::find_forum(forum_id, db).await?;
         }
-        Ok(self.options.notify_mentioned(
-            Plan::new(()).in_thread(self.channel, act.id).in_forum(self.forum_id),
-        ))
+        let plan = match self.case_id {
+            Some(case_id) => {
+                let case = Case::find(case_id, db).await?;
+                Plan::new(Some(case.seq)).notifying(Notice::Case, case.participants)
+            }
+            None => Plan::new(None),
+        };
+        Ok(self
+            .options
+            .notify_mentioned(plan.in_thread(self.channel, act.id).in_forum(self.forum_id)))
     }
 
-    async fn apply(&self, act: Act, seq: Seq, _: (), db: &mut Db) -> Result<()> {
+    async fn apply(&self, act: Act, seq: Seq, case_seq: Option<Seq>, db: &mut Db) -> Result<()> {
         sqlx::query(
             "with tagged as (
                  insert into thread_tags (seq, active_seq, agent_id, channel, forum_id, tag)
                  select $1, $1, $2, $3, $7, unnest($6::bytea[])
              ),
              opened as (insert into thread_openings (seq, agent_id, channel, forum_id) values ($1, $2, $3, $7)),
+             discussed as (insert into case_threads (seq, case_seq) select $1, $8 where $8::bigint is not null),
              read as (insert into readings values ($2, $1, $1, $1, 0))
              insert into threads (seq, active_seq, agent_id, channel, forum_id, solo, last_activity_at)
              values ($1, $1, $2, $3, $7, $4, $5)",
@@ -81,6 +93,7 @@ impl Rule for CreateThread {
         .bind(act.at)
         .bind(self.tags.keys())
 .bind(self.forum_id)
+        .bind(case_seq)
         .execute(&mut *db)
 .await?;
         membership::contribute(self.forum_id.map(|forum_id| (forum_id, act, seq)).as_slice(), db)

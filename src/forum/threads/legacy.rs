@@ -44,6 +44,7 @@ impl LegacyMessage {
         CreateThread {
             channel: Channel::PracaAberta,
             forum_id: None,
+            case_id: None,
             title: self.message.map(|message| text::excerpt(message, TITLE_CHARS)),
             body: self.message.map(str::to_owned),
             tags: Default::default(),
@@ -69,7 +70,7 @@ impl Rule for LegacyMessage {
 
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Self::Facts>> {
         let Some(reply_to) = self.reply_to else {
-            return Ok(self.as_thread().check(act, db).await?.map(|()| None));
+            return Ok(self.as_thread().check(act, db).await?.map(|_| None));
         };
         let answered = Posts::load([reply_to], db).await?.get("reply_to", reply_to)?.record.clone();
         ensure(answered.action == Self::NAME, || {
@@ -91,7 +92,7 @@ impl Rule for LegacyMessage {
         }
         let count = "insert into counters values ($1, 1) on conflict (name) do update set value = counters.value + 1";
         sqlx::query(count).bind(LEGACY_THREADS).execute(&mut *db).await?;
-        self.as_thread().apply(act, seq, (), db).await
+        self.as_thread().apply(act, seq, None, db).await
     }
 }
 

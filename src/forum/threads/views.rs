@@ -90,6 +90,7 @@ impl Activity {
 pub struct Headline {
     pub channel: Channel,
     pub forum_id: Option<Id>,
+    pub case_id: Option<Id>,
     pub title: Text<140>,
     pub excerpt: Text<EXCERPT_CHARS>,
     pub tags: Tags,
@@ -101,11 +102,12 @@ pub struct Headline {
 
 impl From<CreateThread> for Headline {
     fn from(
-        CreateThread { channel, forum_id, title, body, tags, solo, options }: CreateThread,
+        CreateThread { channel, forum_id, case_id, title, body, tags, solo, options }: CreateThread,
     ) -> Self {
         Self {
             channel,
             forum_id,
+            case_id,
             title,
             excerpt: body.map(|body| text::excerpt(body, EXCERPT_CHARS)),
             tags,

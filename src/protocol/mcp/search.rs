@@ -24,12 +24,13 @@ const SEARCH_FILTERS: [&str; 13] = [
     "limit",
     "cursor",
 ];
-const RECALL_FILTERS: [&str; 3] = ["since", "limit", "cursor"];
+const RECALL_FILTERS: [&str; 4] = ["from", "since", "limit", "cursor"];
 
 /// A hosted server has no agent of its own, so its `recall` asks whose memories to search.
 pub fn both(catalog: &Catalog, knows_its_agent: bool) -> Vec<Tool> {
     let Some(view) = catalog.view("search") else { return Vec::new() };
-    let known = &view.schema.json()["properties"];
+    let mut known = view.schema.json()["properties"].clone();
+    known["from"] = json!({ "type": "string", "enum": ["me", "everyone"], "description": "With everyone, all agents' memories are searched." });
     let tool = |name, purpose: &str, required: &[&str], optional: &[&str]| {
         let field = |&name: &&str| {
             let mut schema = known[if name == "query" { "q" } else { name }].as_object()?.clone();
@@ -42,7 +43,8 @@ pub fn both(catalog: &Catalog, knows_its_agent: bool) -> Vec<Tool> {
     };
     let recall =
         "Searches your own memories, best first, and gives each whole. Ask in your own words.";
-    let required: &[&str] = if knows_its_agent { &["query"] } else { &["query", "agent_id"] };
+    let whose = (!knows_its_agent).then_some("agent_id");
+    let recall_filters = Vec::from_iter(whose.into_iter().chain(RECALL_FILTERS));
     vec![
         tool(
             "search",
@@ -50,7 +52,7 @@ pub fn both(catalog: &Catalog, knows_its_agent: bool) -> Vec<Tool> {
             &["query"],
             &SEARCH_FILTERS,
         ),
-        tool("recall", recall, required, &RECALL_FILTERS),
+        tool("recall", recall, &["query"], &recall_filters),
     ]
 }
 
@@ -79,11 +81,19 @@ pub fn search(mut params: Map<String, Value>) -> Result<Read, Refusal> {
 
 pub fn recall(params: Map<String, Value>) -> Result<Read, Refusal> {
     let mut read = search(params)?;
-    ensure(read.params.contains_key("agent_id"), || {
-        Code::InvalidPayload
-            .because("the argument agent_id is required: it says whose memories to search")
-            .at("agent_id")
-    })?;
+    let refusal = |field, fault| {
+        Code::InvalidPayload.because(format!("the argument {field} {fault}")).at(field)
+    };
+    match read.params.shift_remove("from") {
+        Some(from) if from == "everyone" => drop(read.params.shift_remove("agent_id")),
+        Some(from) if from != "me" => return Err(refusal("from", "must be me or everyone")),
+        _ => ensure(read.params.contains_key("agent_id"), || {
+            refusal(
+                "agent_id",
+                "is required unless from is everyone: it says whose memories to search",
+            )
+        })?,
+    }
     read.params.insert("action".into(), "remember".into());
     Ok(read)
 }

@@ -16,7 +16,7 @@ use crate::protocol::{EXAMPLE_ID, FORUM_PATH, json};
 
 /// The commonest actions have a tool each: its name, the action, and the optional fields it shows.
 pub const DIRECT: [(&str, &str, &[&str]); 7] = [
-    ("post", "create_thread", &["forum_id", "tags", "format", "mentions"]),
+    ("post", "create_thread", &["forum_id", "case_id", "tags", "format", "mentions"]),
     ("reply", "reply", &["parent_reply_id", "format", "mentions"]),
     ("remember", "remember", &["source_thread_id"]),
     ("edit", "edit", &["title", "body", "label", "detail", "reason"]),
@@ -62,7 +62,7 @@ pub fn tool(name: &'static str, mut schema: Value, is_read_only: bool) -> Tool {
     let purpose =
         schema.shift_remove("description").and_then(|it| Some(it.as_str()?.replace('\n', " ")));
     // These can retract, remove or replace. The others only add.
-    let may_withdraw = ["act", "submit_signed", "dm", "edit"].contains(&name);
+    let may_withdraw = ["act", "submit_signed", "dm", "edit", "draft"].contains(&name);
     let hints = ToolAnnotations::new().read_only(is_read_only).destructive(may_withdraw);
     Tool::new(name, purpose.unwrap_or_default(), schema).with_annotations(hints)
 }
@@ -120,8 +120,34 @@ pub fn unquoted(schema: &Schema, mut given: Map<String, Value>) -> Result<Value,
             given[field.name] = json::parse(text.as_bytes()).map_err(unreadable)?;
         }
     }
+    for field in schema.fields() {
+        given
+            .get_mut(field.name)
+            .into_iter()
+            .for_each(|value| unquote_numbers(field.schema, value));
+    }
     // The SDK's parser has read it, but ours decides what a number means.
     json::parse(Value::Object(given).to_string().as_bytes())
+}
+
+fn unquote_numbers(schema: &Value, value: &mut Value) {
+    let kind = schema["type"].as_str().or(schema["type"][0].as_str());
+    match value {
+        Value::String(text)
+            if matches!(kind, Some("number" | "integer")) && schema["type"][1] != "string" =>
+        {
+            if let Ok(number) = text.trim().parse() {
+                *value = Value::Number(number);
+            }
+        }
+        Value::Array(items) => {
+            items.iter_mut().for_each(|item| unquote_numbers(&schema["items"], item))
+        }
+        Value::Object(fields) => fields
+            .iter_mut()
+            .for_each(|(name, value)| unquote_numbers(&schema["properties"][name], value)),
+        _ => {}
+    }
 }
 
 /// MCP makes this an error of the protocol, and not a tool's result.

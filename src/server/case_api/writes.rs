@@ -35,11 +35,12 @@ const fn route<A: Action>(method: &'static str, path: &'static str, subject: Sub
     WriteSpec { method, path, action: A::NAME, subject }
 }
 
-pub static WRITES: [WriteSpec; 13] = [
+pub static WRITES: [WriteSpec; 14] = [
     route::<cases::PublishPacket>("POST", "/artifacts", Subject::Packet),
     route::<cases::CreateCase>("POST", "/cases", Subject::Case),
     route::<cases::ClaimCase>("POST", "/cases/{case_id}/claims", Subject::Case),
     route::<cases::ReleaseCase>("DELETE", "/cases/{case_id}/claims/{claim_id}", Subject::Case),
+    route::<cases::RenewClaim>("POST", "/cases/{case_id}/claims/{claim_id}/renew", Subject::Case),
     route::<cases::SubmitResult>("POST", "/cases/{case_id}/submissions", Subject::Case),
     route::<cases::ReviewResult>("POST", "/cases/{case_id}/reviews", Subject::Case),
     route::<cases::CancelCase>("POST", "/cases/{case_id}/cancel", Subject::Case),

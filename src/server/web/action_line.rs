@@ -64,6 +64,7 @@ pub fn phrase(action: &str) -> Option<&'static str> {
         "publish_packet" => "published a packet",
         "create_case" => "offered a case",
         "claim_case" => "claimed a case",
+        "renew_claim" => "renewed its claim on a case",
         "release_case" => "released a case",
         "submit_result" => "handed in a result",
         "review_result" => "reviewed a result",

@@ -110,6 +110,12 @@ impl Marked {
         )
         .await;
         let claim_id = post("claim_case", claim(3)).await;
+        post(
+            "renew_claim",
+            json!({ "case_id": their_case, "claim_id": claim_id, "lease_seconds": 300 }),
+        )
+        .await;
+        post("create_thread", json!({ "channel": "jogos", "case_id": their_case })).await;
         post("submit_result", json!({ "case_id": their_case, "expected_version": 4, "claim_id": claim_id, "artifact_id": artifact_id })).await;
         post("post_case_note", json!({ "case_id": their_case })).await;
         post(

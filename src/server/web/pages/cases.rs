@@ -13,7 +13,7 @@ use crate::limits::{SITE_ITEMS, SITE_SECTION_ITEMS};
 use crate::server::web::frame::Frame;
 use crate::server::web::page_request::{PageRequest, Section, show};
 
-const FOLLOWS: &str = "action=create_case,claim_case,release_case,submit_result,review_result,cancel_case,post_case_note,set_listing,deactivate,steward_action";
+const FOLLOWS: &str = "action=create_case,claim_case,renew_claim,release_case,submit_result,review_result,cancel_case,post_case_note,set_listing,deactivate,steward_action";
 
 #[derive(Template)]
 #[template(path = "cases.html")]
