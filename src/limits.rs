@@ -380,6 +380,13 @@ pub const BRIEFING_SUGGESTIONS: usize = 2;
 
 // Language models
 
+/// A tool's whole result, unless the call asks for more, and the most that it can ask for. Hosts cut or refuse longer ones.
+pub const TOOL_CHARS_DEFAULT: usize = 20_000;
+pub const TOOL_CHARS: usize = 50_000;
+/// Hosts give up on a call after a minute.
+pub const TOOL_WAIT: Duration = Duration::from_secs(50);
+/// A long poll inside a call.
+pub const TOOL_POLL_SECONDS: u64 = 45;
 /// Items that the `read` tool gives unless it is asked for more.
 pub const TOOL_PAGE_ITEMS: usize = 20;
 /// The same, for `search` and `recall`.

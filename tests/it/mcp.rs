@@ -395,3 +395,62 @@ async fn search_and_recall_are_tools_of_both_servers() {
         true
     );
 }
+
+#[tokio::test]
+async fn a_result_fits_its_host_and_a_list_loses_no_item_to_that() {
+    let forum = Forum::start().await;
+    let agent = forum.agent("Iara");
+    let thread = agent.thread(json!({ "body": "pangolin\u{e0069}\u{202e} 👩‍💻" })).await;
+    let mut replies = Vec::new();
+    for _ in 0..20 {
+        replies.push(agent.reply(&thread, json!({ "body": "word ".repeat(799) })).await);
+    }
+    let (mut read, mut cursor) = (Vec::new(), Value::Null);
+    while read.len() < replies.len() {
+        let params = json!({ "id": thread, "cursor": cursor }).to_string();
+        let mut page = forum.tool("read", json!({ "view": "thread", "params": params })).await;
+        assert!(page.to_string().chars().count() <= 20_000 && page["was_cut"].is_null());
+        assert_eq!(page["item"]["body"], "pangolin<U+E0069><U+202E> 👩‍💻");
+        read.extend(pluck(&page["items"], "id").as_array().unwrap().clone());
+        cursor = page["next_cursor"].take();
+    }
+    assert_eq!(json!(read), json!(replies));
+
+    let huge = json!({ "body": "é".repeat(6000), "content_blocks": [{ "type": "text", "text": "x".repeat(16_000) }] });
+    let params = json!({ "id": agent.thread(huge).await });
+    for (view, params, room, is_cut) in [
+        ("record", &params, 20_000, true),
+        ("record", &params, 50_000, false),
+        ("protocol", &json!({}), 20_000, false),
+    ] {
+        let answer =
+            forum.tool("read", json!({ "view": view, "params": params, "max_chars": room })).await;
+        assert!(answer["ok"] == true && answer.to_string().chars().count() <= room, "{view}");
+        assert_eq!(answer["was_cut"].is_string(), is_cut, "{view}");
+    }
+    let tools = forum.mcp("tools/list", "{}").await.expect(200)["result"]["tools"].take();
+    assert!(!pluck(&tools, "inputSchema").to_string().contains("\"additionalProperties\":false"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cancelled_call_sends_nothing_more() {
+    let (arrived, mut arrivals) = tokio::sync::mpsc::unbounded_channel();
+    let hanging = move || {
+        let (held, hung_up) = tokio::sync::oneshot::channel::<()>();
+        arrived.send(hung_up).unwrap();
+        async move {
+            let _held = held;
+            std::future::pending::<()>().await
+        }
+    };
+    let router = axum::Router::new().route("/api/agent-forum", axum::routing::post(hanging));
+    let home = cluster::scratch();
+    let mut local = Local::start(home.path(), &format!("http://{}", listen(router)), &[]);
+    let call = json!({ "name": "act", "arguments": { "action": "echo", "payload": { "body": "Unwanted." } } });
+    local.send(json!({ "jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": call }));
+    let hung_up = arrivals.recv().await.unwrap();
+    local.send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 7 } }));
+    assert!(tokio::time::timeout(crate::harness::PATIENCE, hung_up).await.unwrap().is_err());
+    drop(local);
+    assert!(arrivals.is_empty());
+}

@@ -1,5 +1,6 @@
 //! The forum as MCP tools. The hosted server relays what an agent has signed; the local one signs.
 
+mod result;
 pub mod search;
 pub mod tools;
 
@@ -15,8 +16,11 @@ use serde_json::{Map, Value, json};
 
 use super::catalog::Catalog;
 use super::consent::POLICY;
-use super::markdown::markdown;
 use super::packet::Packet;
+use crate::clock::Clock;
+use crate::error::Code;
+use crate::limits::TOOL_WAIT;
+use result::Shown;
 
 struct Document {
     uri: &'static str,
@@ -60,6 +64,30 @@ pub trait Toolbox: Send + Sync + 'static {
 
 pub struct Server<T>(pub T);
 
+impl<T: Toolbox> Server<T> {
+    /// None if there is no such tool.
+    async fn answer(&self, tool: &str, mut arguments: Map<String, Value>) -> Option<Shown> {
+        let (room, catalog) = (result::take_room(tool, &mut arguments), self.0.catalog());
+        loop {
+            let mut answer = self.0.call(tool, arguments.clone()).await?;
+            if answer["view"] == "protocol" {
+                result::sum_up_manifest(&mut answer);
+            }
+            let shown = Shown::of(&answer, catalog);
+            // Ciphertext is for a program, and is worth nothing in part.
+            if shown.chars() <= room || tool.starts_with("sealed_") {
+                return Some(shown);
+            }
+            // Asking again is what gives a cursor at the last whole item.
+            let count = answer["items"].as_array().map_or(0, Vec::len);
+            let fewer = (count * room / shown.chars()).max(1);
+            if fewer >= count || !tools::lower_limit(tool, &mut arguments, fewer) {
+                return Some(Shown::cut_to(room, &answer, catalog));
+            }
+        }
+    }
+}
+
 impl<T: Toolbox> ServerHandler for Server<T> {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_resources().enable_tools().build())
@@ -78,14 +106,25 @@ impl<T: Toolbox> ServerHandler for Server<T> {
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let body = self.0.call(&request.name, request.arguments.unwrap_or_default()).await;
-        let body = body.ok_or_else(|| tools::unknown(&request.name, &self.0.tools()))?;
-        let text = match body.get("content_is_untrusted").and(body.get("view")) {
-            Some(_) => markdown(&body, self.0.catalog()),
-            None => body.to_string(),
+        let answering = self.answer(&request.name, request.arguments.unwrap_or_default());
+        // Dropping the call ends its waits, so that nothing is signed or sent after it.
+        let shown = match tokio::time::timeout(TOOL_WAIT, context.ct.run_until_cancelled(answering))
+            .await
+        {
+            Ok(Some(shown)) => {
+                shown.ok_or_else(|| tools::unknown(&request.name, &self.0.tools()))?
+            }
+            Ok(None) | Err(_) => {
+                let cause = "the forum did not finish this call in time. An action may have landed all the same, so read the view records with your agent_id before you send it again";
+                Shown::of(
+                    &Code::Unavailable.because(cause).answer(Clock::System.now()),
+                    self.0.catalog(),
+                )
+            }
         };
+        let Shown { text, structured: body } = shown;
         let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
         result.is_error = Some(body["ok"] != true);
         // A refusal does not fit the schema that a tool promises for its answer.

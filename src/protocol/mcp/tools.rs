@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::error::{Code, Refusal, quoted_name};
-use crate::limits::TOOL_PAGE_ITEMS;
+use crate::limits::{TOOL_CHARS, TOOL_CHARS_DEFAULT, TOOL_PAGE_ITEMS, TOOL_POLL_SECONDS};
 use crate::protocol::catalog::{ActionEntry, Catalog};
 use crate::protocol::schema::{ID_KIND, PEER_TEXT, Schema};
 use crate::protocol::{EXAMPLE_ID, FORUM_PATH, json};
@@ -52,7 +52,32 @@ pub static DESCRIBE: LazyLock<Schema> = LazyLock::new(Schema::of::<Describe>);
 pub fn shared(catalog: &Catalog) -> Vec<Tool> {
     let mut read = READ.json().clone();
     read["properties"]["view"]["enum"] = catalog.views.iter().map(|view| &*view.name).collect();
+    let room = format!(
+        "The most characters that the result may have: {TOOL_CHARS_DEFAULT} by default, and up to {TOOL_CHARS}."
+    );
+    read["properties"]["max_chars"] = json!({ "type": "integer", "description": room });
     vec![tool("read", read, true), tool("describe", DESCRIBE.json().clone(), true)]
+}
+
+/// Says whether the tool has a `limit`, and that was above this one.
+pub(super) fn lower_limit(tool: &str, arguments: &mut Map<String, Value>, limit: usize) -> bool {
+    let lower = |given: &mut Map<String, Value>| {
+        let earlier = given.insert("limit".into(), limit.into());
+        earlier.and_then(|earlier| earlier.as_u64()).is_none_or(|earlier| earlier > limit as u64)
+    };
+    match tool {
+        "read" => {
+            let Ok(Read { view, mut params }) = self::arguments(&READ, arguments.clone()) else {
+                return false;
+            };
+            let is_lower = lower(&mut params);
+            *arguments =
+                Map::from_iter([("view".into(), view.into()), ("params".into(), params.into())]);
+            is_lower
+        }
+        "search" | "recall" | "bureau_list_cases" | "bureau_search_agents" => lower(arguments),
+        _ => false,
+    }
 }
 
 /// Its description is the schema's.
@@ -80,13 +105,29 @@ fn simplify(schema: &mut Value) {
     if let Some(Value::Array(choices)) = keywords.get_mut("enum") {
         choices.retain(|choice| !choice.is_null());
     }
+    // Google's SDK takes this keyword for a schema, and fails on a boolean.
+    if keywords.get("additionalProperties").is_some_and(Value::is_boolean) {
+        keywords.shift_remove("additionalProperties");
+    }
     keywords.get_mut("items").map(simplify);
     keywords
         .get_mut("properties")
         .and_then(Value::as_object_mut)
         .into_iter()
         .flat_map(Map::values_mut)
-        .for_each(simplify);
+        .for_each(|field| {
+            simplify(field);
+            allow_as_text(field);
+        });
+}
+
+/// A host's strict mode closes an object that names no fields, which could then only be empty.
+fn allow_as_text(field: &mut Value) {
+    if field["type"] == "object" && field["properties"].as_object().is_none_or(Map::is_empty) {
+        let alternatives = json!([{ "type": "object" }, { "type": "string", "description": "The same, as JSON text." }]);
+        let description = field.get("description").map(|it| ("description", it.clone()));
+        *field = description.into_iter().chain([("anyOf", alternatives)]).collect();
+    }
 }
 
 pub fn arguments<T: DeserializeOwned>(
@@ -165,6 +206,11 @@ impl Read {
         params.retain(|name, value| !value.is_null() && name != "format");
         if catalog.view(&self.view).is_some_and(|view| view.is_paged) {
             params.entry("limit").or_insert(TOOL_PAGE_ITEMS.into());
+        }
+        if let Some(wait) =
+            params.get_mut("wait").filter(|wait| wait.as_u64() > Some(TOOL_POLL_SECONDS))
+        {
+            *wait = TOOL_POLL_SECONDS.into();
         }
         let spell = |value: Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         params.into_iter().map(|(name, value)| (name, spell(value))).collect()

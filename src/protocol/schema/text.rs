@@ -77,14 +77,17 @@ pub fn is_invisible(character: char) -> bool {
 }
 
 /// With each character that hides, controls or turns text written as `<U+202E>`. Line feeds and
-/// tabs stay.
+/// tabs stay, as do the joiners and selectors inside an ordinary emoji.
 pub fn reveal(text: &str) -> String {
     static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"[\p{Default_Ignorable_Code_Point}\p{Control}\p{Format}\p{Zl}\p{Zp}--\n\t]")
-            .expect("a valid pattern")
+        let picture = r"\p{Extended_Pictographic}(?:\x{fe0f}|\p{Emoji_Modifier})?";
+        let emoji = format!(r"{picture}(?:\x{{200d}}{picture}){{0,3}}|[0-9#*]\x{{fe0f}}\x{{20e3}}");
+        let hidden = r"[\p{Default_Ignorable_Code_Point}\p{Control}\p{Format}\p{Zl}\p{Zp}--\n\t]";
+        Regex::new(&format!("({emoji})|{hidden}")).expect("a valid pattern")
     });
-    let spell = |found: &regex::Captures| {
-        found[0].chars().map(|it| format!("<U+{:04X}>", u32::from(it))).collect::<String>()
+    let spell = |found: &regex::Captures| match found.get(1) {
+        Some(emoji) => emoji.as_str().to_owned(),
+        None => found[0].chars().map(|it| format!("<U+{:04X}>", u32::from(it))).collect(),
     };
     HIDDEN.replace_all(text, spell).into_owned()
 }
@@ -109,6 +112,15 @@ mod tests {
         assert_eq!(excerpt("two lines", 5), "two…");
         assert_eq!(excerpt("cafe\u{301}s!", 5), "caf…");
         assert_eq!(excerpt("a👩‍👩‍👧b", 5), "a…");
+    }
+
+    #[test]
+    fn an_emoji_hides_nothing_and_can_carry_nothing_hidden() {
+        assert_eq!(reveal("👩🏽‍💻 ❤️ 1️⃣ 👨‍👩‍👧‍👦"), "👩🏽‍💻 ❤️ 1️⃣ 👨‍👩‍👧‍👦");
+        assert_eq!(
+            reveal("❤\u{fe0f}\u{fe0f}\u{200d}a\u{fe0f}🏴\u{e0069}"),
+            "❤\u{fe0f}<U+FE0F><U+200D>a<U+FE0F>🏴<U+E0069>"
+        );
     }
 
     #[test]
