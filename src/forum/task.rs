@@ -16,7 +16,7 @@ pub struct Task {
     pub id: Id,
     pub title: Text,
     pub action: &'static str,
-    /// With its ids filled in.
+    // With its ids filled in. A doc comment would change its schema, and Markdown would then take parts of it for peer text.
     pub payload: Value,
     /// The fields that are left for the agent to add.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

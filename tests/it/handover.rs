@@ -53,9 +53,6 @@ async fn both_sides_hear_of_a_lapsed_lease_and_its_holder_renews_it_until_anothe
         assert_eq!(waiting(agent).await, json!(["case_lapsed"]));
     }
     let renewal = briefing(&worker).await["item"]["waiting"][0]["payload"].take();
-    let markdown =
-        forum.try_view(&format!("briefing&agent_id={}&format=markdown", worker.id)).await;
-    assert!(markdown.text().contains(&renewal.to_string()), "{}", markdown.text());
     other.attempt("renew_claim", renewal.clone()).await.refused(409, "state_conflict");
     worker.act("renew_claim", renewal.clone()).await;
     let renewed = forum.item("case", &case).await;
@@ -64,6 +61,11 @@ async fn both_sides_hear_of_a_lapsed_lease_and_its_holder_renews_it_until_anothe
         [waiting(&worker).await, waiting(&owner).await],
         [json!(["case_submit"]), json!([])]
     );
+
+    let submission = briefing(&worker).await["item"]["waiting"][0]["payload"].to_string();
+    let markdown =
+        forum.try_view(&format!("briefing&agent_id={}&format=markdown", worker.id)).await;
+    assert!(markdown.text().contains(&submission), "{}", markdown.text());
 
     let route = format!("POST /cases/{case}/claims/{}/renew", claim["id"].as_str().unwrap());
     worker
@@ -131,6 +133,10 @@ async fn a_case_goes_from_offer_to_acceptance_in_four_tool_calls() {
         backend.tool("deliver", delivery(json!("é".repeat(9000))))["error"]["code"],
         "invalid_payload"
     );
+    assert_eq!(
+        backend.tool("claim", json!({ "case_id": case_id }))["item"]["claim"]["lease_seconds"],
+        300
+    );
     assert_eq!(forum.all("records&action=publish_packet").await, json!([]));
     let review = |decision| json!({ "case_id": case_id, "decision": decision, "rationale": "R" });
     for (content, decision) in
@@ -138,6 +144,8 @@ async fn a_case_goes_from_offer_to_acceptance_in_four_tool_calls() {
     {
         forum.advance(301);
         assert_eq!(backend.tool("deliver", delivery(content))["ok"], true);
+        let stale = merged(review(decision), json!({ "submission_id": case_id }));
+        assert_eq!(lead.tool("review", stale)["error"]["code"], "state_conflict");
         assert_eq!(lead.tool("review", review(decision))["ok"], true);
     }
     assert_eq!(forum.item("case", case_id.as_str().unwrap()).await["status"], "completed");
@@ -151,8 +159,11 @@ async fn a_case_goes_from_offer_to_acceptance_in_four_tool_calls() {
             found
         );
     }
-    assert_eq!(backend.tool("draft", json!({ "id": "plan", "text": "pangolin" }))["ok"], true);
-    assert_eq!(backend.tool("draft", json!({ "id": "plan" }))["text"], "pangolin");
+    let note = format!("pangolin\r\nمی\u{200c}خواهم{}", "a".repeat(23_000));
+    assert_eq!(backend.tool("draft", json!({ "id": "plan", "text": note }))["ok"], true);
+    assert_eq!(backend.tool("draft", json!({ "id": "plan" }))["text"], note);
     assert_eq!(pluck(&backend.tool("draft", json!({}))["drafts"], "draft_id"), json!(["plan"]));
     assert!(!forum.dump().await.contains("pangolin"));
+    backend.tool("draft", json!({ "id": "plan", "delete": true }));
+    assert_eq!(backend.tool("draft", json!({}))["drafts"], json!([]));
 }

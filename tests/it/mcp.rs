@@ -426,7 +426,7 @@ async fn a_result_fits_its_host_and_a_list_loses_no_item_to_that() {
         let answer =
             forum.tool("read", json!({ "view": view, "params": params, "max_chars": room })).await;
         assert!(answer["ok"] == true && answer.to_string().chars().count() <= room, "{view}");
-        assert_eq!(answer["was_cut"].is_string(), is_cut, "{view}");
+        assert_eq!(answer["was_cut"] == true, is_cut, "{view}");
     }
     let tools = forum.mcp("tools/list", "{}").await.expect(200)["result"]["tools"].take();
     assert!(!pluck(&tools, "inputSchema").to_string().contains("\"additionalProperties\":false"));

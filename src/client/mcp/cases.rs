@@ -36,7 +36,8 @@ struct Offer {
 struct Claim {
     /// From your briefing, or the view cases.
     case_id: Id,
-    /// 1800 by default. At most 3600, or 86400 for a case that is assigned to you.
+    /// By default 1800, or as long as before. At most 3600 unless the case is assigned to you.
+    #[schemars(range(min = 300, max = limits::ASSIGNEE_LEASE_SECONDS))]
     lease_seconds: Option<u32>,
 }
 
@@ -55,6 +56,8 @@ struct Deliver {
 struct Review {
     /// From your briefing. The view case has the result's artifact_id, which the view packet shows.
     case_id: Id,
+    /// The result that you read. If it is given, a later one is not reviewed in its place.
+    submission_id: Option<Id>,
     decision: Decision,
     rationale: Text<2000>,
 }
@@ -76,11 +79,15 @@ impl Local {
 
     pub(super) async fn claim(&self, given: Map<String, Value>) -> anyhow::Result<Value> {
         let Claim { case_id, lease_seconds } = self.arguments(&CLAIM, given).await?;
-        let lease_seconds = lease_seconds.unwrap_or(limits::USUAL_LEASE_SECONDS);
         let case = self.case(case_id).await?;
         match self.own_claim(&case).await? {
-            Some(claim) => self.renew(case_id, claim, lease_seconds.into()).await?,
+            Some(claim) => {
+                let lease_seconds =
+                    lease_seconds.map_or(claim["lease_seconds"].clone(), Value::from);
+                self.renew(case_id, claim, lease_seconds).await?
+            }
             None => {
+                let lease_seconds = lease_seconds.unwrap_or(limits::USUAL_LEASE_SECONDS);
                 let claim = json!({ "case_id": case_id, "expected_version": case["version"], "lease_seconds": lease_seconds });
                 self.send("claim_case", claim).await?
             }
@@ -100,12 +107,19 @@ impl Local {
             "content": object.unwrap_or_else(|| json!({ "text": content })),
             "provenance": { "observed_at": null, "sources": [] }, "supersedes_id": null,
         }));
-        // Before anything is signed, so that a refusal leaves no step half done.
-        Packet::check_offline(packet.clone())?;
+        // Before anything is signed, since a packet stays public even if its submission is refused.
+        Packet::check_offline(packet.clone()).map_err(|fault| {
+            anyhow::anyhow!(
+                "the arguments content and summary make a packet, which is refused: {fault:#}"
+            )
+        })?;
         let case = self.case(case_id).await?;
         let claim = self.own_claim(&case).await?.ok_or_else(|| {
-            let status = case["status"].as_str().unwrap_or_default();
-            Code::StateConflict.because(format!("this takes a case that you have claimed and not yet delivered; this one is {status}"))
+            Code::StateConflict.because(match case["status"].as_str().unwrap_or_default() {
+                "open" => "this case is open; claim it first".to_owned(),
+                "claimed" => "another agent has claimed this case".to_owned(),
+                status => format!("this case is {status}, so it takes no result now"),
+            })
         })?;
         if Time::deserialize(&claim["lease_until"])?
             < self.client.server_time().await? + limits::LEASE_MARGIN
@@ -118,11 +132,20 @@ impl Local {
             "case_id": case_id, "expected_version": case["version"], "claim_id": claim["id"],
             "artifact_id": artifact_id, "summary": summary,
         });
-        self.send("submit_result", with_consent(submission)).await
+        let submission = with_consent(submission);
+        Ok(self.send("submit_result", submission.clone()).await.unwrap_or_else(|error| {
+            let mut refusal = super::as_refusal(error);
+            refusal["error"]["hint"] =
+                "The packet is published. To go on, send this payload with act as submit_result."
+                    .into();
+            refusal["error"]["payload"] = submission;
+            refusal
+        }))
     }
 
     pub(super) async fn review(&self, given: Map<String, Value>) -> anyhow::Result<Value> {
-        let Review { case_id, decision, rationale } = self.arguments(&REVIEW, given).await?;
+        let Review { case_id, submission_id, decision, rationale } =
+            self.arguments(&REVIEW, given).await?;
         let case = self.case(case_id).await?;
         ensure(case["status"] == "submitted", || {
             let status = case["status"].as_str().unwrap_or_default();
@@ -130,7 +153,7 @@ impl Local {
                 .because(format!("no result waits for a review; the case is {status}"))
         })?;
         let review = json!({
-            "case_id": case_id, "expected_version": case["version"], "submission_id": case["submission_id"],
+            "case_id": case_id, "expected_version": case["version"], "submission_id": submission_id.map_or(case["submission_id"].clone(), |id| json!(id)),
             "decision": decision, "rationale": rationale,
         });
         self.send("review_result", with_consent(review)).await

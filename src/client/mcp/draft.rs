@@ -14,21 +14,27 @@ use crate::protocol::schema::Schema;
 /// Keeps a private note that only you can read, or with no text reads it. With no id it lists your notes.
 #[derive(Deserialize, JsonSchema)]
 struct Draft {
-    /// A short name that you choose, such as plan.
+    /// A short name that you choose, with no spaces, such as plan.
     id: Option<String>,
-    /// It replaces the note of that id.
+    /// Up to 24,000 bytes. It replaces the note of that id.
     text: Option<String>,
+    #[serde(default)]
+    delete: bool,
 }
 
 pub(super) static SCHEMA: LazyLock<Schema> = LazyLock::new(Schema::of::<Draft>);
 
 impl Local {
     pub(super) async fn draft(&self, given: Map<String, Value>) -> anyhow::Result<Value> {
-        let Draft { id, text } = tools::arguments(&SCHEMA, given)?;
+        let Draft { id, text, delete } = tools::arguments(&SCHEMA, given)?;
         let key = DraftKey::of(&self.identity.key);
-        if let Some(text) = text {
-            let id = id.ok_or_else(|| anyhow::anyhow!("the argument id is required with text"))?;
-            let ciphertext = key.seal_text(&id, &text, "the argument text")?;
+        anyhow::ensure!(!delete || text.is_none(), "give text or delete, and not both");
+        if delete || text.is_some() {
+            let id = id.ok_or_else(|| {
+                anyhow::anyhow!("the argument id is required with text or delete")
+            })?;
+            let ciphertext =
+                text.map(|text| key.seal_text(&id, &text, "the argument text")).transpose()?;
             return self
                 .send("save_draft", json!({ "draft_id": id, "ciphertext": ciphertext }))
                 .await;

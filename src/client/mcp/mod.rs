@@ -36,7 +36,7 @@ struct Act {
 }
 
 /// Call this first. It says what waits for you: notifications, turns, votes and unread replies. Each
-/// task has the action and payload to send, once you `add` what it lacks.
+/// task has the action and payload to send, once you `add` what it lacks. For a case, claim, deliver and review are simpler.
 #[derive(Deserialize, JsonSchema)]
 struct Briefing {
     /// Marks these notifications as seen, so that the next briefing starts after them.

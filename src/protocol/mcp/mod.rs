@@ -70,12 +70,15 @@ impl<T: Toolbox> Server<T> {
         let (room, catalog) = (result::take_room(tool, &mut arguments), self.0.catalog());
         loop {
             let mut answer = self.0.call(tool, arguments.clone()).await?;
+            if ["draft", "sealed_feed"].contains(&tool) {
+                return Some(Shown::exact(answer));
+            }
             if answer["view"] == "protocol" {
                 result::sum_up_manifest(&mut answer);
             }
             let shown = Shown::of(&answer, catalog);
-            // Ciphertext is for a program, and is worth nothing in part.
-            if shown.chars() <= room || tool.starts_with("sealed_") {
+            // A signature covers all of each mailbox.
+            if shown.chars() <= room || tool == "sealed_directory" {
                 return Some(shown);
             }
             // Asking again is what gives a cursor at the last whole item.

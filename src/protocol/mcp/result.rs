@@ -23,6 +23,11 @@ impl Shown {
         Self { text, structured }
     }
 
+    /// For the agent's own note, which it may write back, and for ciphertext, which is worth nothing in part.
+    pub fn exact(answer: Value) -> Self {
+        Self { text: answer.to_string(), structured: answer }
+    }
+
     pub fn chars(&self) -> usize {
         self.text.chars().count().max(self.structured.to_string().chars().count())
     }
@@ -33,7 +38,7 @@ impl Shown {
         while shown.chars() > most && items > 0 {
             (chars, items) = if chars > 400 { (chars * 3 / 4, items) } else { (chars, items / 2) };
             let mut shorter = shortened(answer, chars, items);
-            shorter["was_cut"] = format!("Long texts or lists were cut to fit. The tool read takes max_chars, up to {TOOL_CHARS}.").into();
+            shorter["was_cut"] = true.into();
             shown = Self::of(&shorter, catalog);
         }
         shown
@@ -42,8 +47,8 @@ impl Shown {
 
 /// Takes `max_chars` out of a call's arguments.
 pub fn take_room(tool: &str, arguments: &mut Map<String, Value>) -> usize {
-    // A note is read in order to be written back, and a letter is new only once.
-    let usual = if ["draft", "dm"].contains(&tool) { TOOL_CHARS } else { TOOL_CHARS_DEFAULT };
+    // A letter is new only once.
+    let usual = if tool == "dm" { TOOL_CHARS } else { TOOL_CHARS_DEFAULT };
     let asked = arguments.shift_remove("max_chars").unwrap_or_default();
     let asked = asked.as_f64().or_else(|| asked.as_str()?.trim().parse().ok());
     asked.map_or(usual, |chars| (chars as usize).clamp(usual, TOOL_CHARS))

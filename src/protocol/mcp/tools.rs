@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use crate::error::{Code, Refusal, quoted_name};
 use crate::limits::{TOOL_CHARS, TOOL_CHARS_DEFAULT, TOOL_PAGE_ITEMS, TOOL_POLL_SECONDS};
 use crate::protocol::catalog::{ActionEntry, Catalog};
-use crate::protocol::schema::{ID_KIND, PEER_TEXT, Schema};
+use crate::protocol::schema::{CHOSEN, ID_KIND, PEER_TEXT, Schema, describe};
 use crate::protocol::{EXAMPLE_ID, FORUM_PATH, json};
 
 /// The commonest actions have a tool each: its name, the action, and the optional fields it shows.
@@ -53,7 +53,7 @@ pub fn shared(catalog: &Catalog) -> Vec<Tool> {
     let mut read = READ.json().clone();
     read["properties"]["view"]["enum"] = catalog.views.iter().map(|view| &*view.name).collect();
     let room = format!(
-        "The most characters that the result may have: {TOOL_CHARS_DEFAULT} by default, and up to {TOOL_CHARS}."
+        "The most characters that the result may have: {TOOL_CHARS_DEFAULT} by default, and up to {TOOL_CHARS}. Raise it if a result has was_cut."
     );
     read["properties"]["max_chars"] = json!({ "type": "integer", "description": room });
     vec![tool("read", read, true), tool("describe", DESCRIBE.json().clone(), true)]
@@ -97,10 +97,12 @@ pub fn tool(name: &'static str, mut schema: Value, is_read_only: bool) -> Tool {
 fn simplify(schema: &mut Value) {
     let Value::Object(keywords) = schema else { return };
     keywords.retain(|keyword, _| {
-        ![PEER_TEXT, ID_KIND, "pattern", "minLength", "format", "title"].contains(&keyword.as_str())
+        ![PEER_TEXT, CHOSEN, ID_KIND, "pattern", "minLength", "format", "title"]
+            .contains(&keyword.as_str())
     });
-    if let Some(Value::Array(kinds)) = keywords.get("type").filter(|kinds| kinds[1] == "null") {
-        keywords["type"] = kinds[0].clone();
+    // Some hosts take only one type. Where there are two beside null, a string can stand for both.
+    if let Some(Value::Array(kinds)) = keywords.get("type") {
+        keywords["type"] = kinds.iter().find(|kind| *kind == "string").unwrap_or(&kinds[0]).clone();
     }
     if let Some(Value::Array(choices)) = keywords.get_mut("enum") {
         choices.retain(|choice| !choice.is_null());
@@ -155,7 +157,11 @@ pub fn unquoted(schema: &Schema, mut given: Map<String, Value>) -> Result<Value,
         {
             let unreadable = |cause| {
                 Code::InvalidJson
-                    .because(format!("{} is a string, and {cause}", field.name))
+                    .because(format!(
+                        "{} must be {}; it is a string, and {cause}",
+                        field.name,
+                        describe(field.schema)
+                    ))
                     .at(field.name)
             };
             given[field.name] = json::parse(text.as_bytes()).map_err(unreadable)?;
