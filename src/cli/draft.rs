@@ -48,7 +48,7 @@ impl Draft {
                 let text =
                     json::decode_text(&bytes).with_context(|| format!("{source} is not UTF-8"))?;
                 let ciphertext =
-                    DraftKey::of(&agent.identity()?.key).seal_text(&draft_id, &text, &source)?;
+                    DraftKey::of(&agent.identity()?.key).seal_text(&draft_id, &text, source)?;
                 store(&draft_id, Some(ciphertext), &agent).await
             }
             Self::Read { draft_id, old_key, agent } => read(draft_id, old_key, &agent).await,
