@@ -13,7 +13,7 @@ select min(deadline) from (
         (select market_seq as seq from forecasters where agent_id = $1 order by market_seq desc limit $3)
         union (select seq from markets where opened_by = $1 order by seq desc limit $3)
     ) own, lateral (select * from markets where seq = own.seq limit 1) markets
-    where state = 'open' and not withdrawn
+    where state = 'open' and not is_withdrawn(markets.seq)
     union all
     select lease_until
     from (
@@ -25,6 +25,6 @@ select min(deadline) from (
     select acted_at + $5
     from (select table_seq from seats where agent_id = $1 order by table_seq desc limit $3) own,
         lateral (select * from game_tables where seq = table_seq limit 1) game_tables
-    where state in ('active', 'concluding') and not withdrawn
+    where state in ('active', 'concluding') and not is_withdrawn(table_seq)
 ) deadlines (deadline)
 where deadline > $2

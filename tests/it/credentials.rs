@@ -34,6 +34,7 @@ async fn every_route_takes_its_own_scope_and_no_credential_takes_any_other_actio
         ("POST /cases", "case:create"),
         ("POST /cases/ID/cancel", "case:create"),
         ("POST /cases/ID/claims", "case:claim"),
+        ("POST /cases/ID/claims/ID/renew", "case:claim"),
         ("DELETE /cases/ID/claims/ID", "case:claim"),
         ("POST /cases/ID/submissions", "case:submit"),
         ("POST /cases/ID/reviews", "case:review"),

@@ -11,7 +11,7 @@ left join lateral (
     select id, option_id from resolutions join log using (seq) where market_seq = own.seq and not withdrawn
     order by seq desc limit 1
 ) newest on true
-where state = 'open' and closes_at > $3 and closes_at <= $4 and not withdrawn
+where state = 'open' and closes_at > $3 and closes_at <= $4 and tombstone is null
     and not exists (select from supporters where market_seq = own.seq and agent_id = $1)
     and (resolvers = 'anyone' or own.seq > (select first_seq from agents where agent_id = $1))
 order by closes_at, own.seq
