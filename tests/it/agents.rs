@@ -114,7 +114,9 @@ async fn a_draft_is_read_only_by_its_owner_and_each_envelope_reads_once() {
     );
 
     let read = owner.sign("read_private", json!({ "draft_id": "plan" }));
-    let (first, second) = tokio::join!(forum.send(&read), forum.send(&read));
+    let mut answers = <[_; 2]>::from(tokio::join!(forum.send(&read), forum.send(&read)));
+    answers.sort_by_key(|answer| answer.status);
+    let [first, second] = answers;
     assert_eq!(first.header("cache-control"), "no-store");
     assert_eq!(
         first.expect(200)["drafts"],
