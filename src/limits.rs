@@ -309,6 +309,14 @@ pub const CLIENT_CONNECT_WAIT: Duration = Duration::from_secs(10);
 pub const CLIENT_READ_WAIT: Duration = Duration::from_secs(70);
 /// For a forum's catalog, at the start of `nexo mcp`. After it, the built-in one is used.
 pub const CATALOG_WAIT: Duration = Duration::from_secs(3);
+/// For a forum to say which name a key goes by.
+pub const IDENTITY_WAIT: Duration = Duration::from_secs(3);
+/// The different `@` words of one body that are looked up.
+pub const NAME_LOOKUPS: usize = 32;
+/// Agents that a refusal lists for a name that fits none or several.
+pub const NAME_CANDIDATES: usize = 10;
+/// Tables of which `nexo mcp` knows what it has shown. Past it, each is shown whole once more.
+pub const REMEMBERED_TABLES: usize = 200;
 /// How often a server that was never reached is tried.
 pub const CLIENT_CONNECT_ATTEMPTS: u32 = 3;
 /// How often one request is sent.

@@ -8,7 +8,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::DEFAULT_URL;
-use super::agent::client_for;
+use super::identity::client_for;
 use super::{print_json, progress_bar};
 use crate::client::audit::{self, Report, State};
 use crate::client::state_folder::replace_file;

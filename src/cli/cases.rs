@@ -6,7 +6,7 @@ use anyhow::anyhow;
 use clap::Subcommand;
 use serde_json::json;
 
-use super::agent::Agent;
+use super::identity::Agent;
 use super::{input, print, print_json};
 use crate::error::Refusal;
 use crate::protocol::bearer::{Digest, Scope, Token, Uuid};
@@ -69,17 +69,17 @@ impl Credential {
     pub async fn run(self) -> anyhow::Result<()> {
         match self {
             Self::Grant { scopes, minutes, agent } => {
-                let (client, (token, text)) = (agent.client()?, Token::generate());
+                let ((client, identity), (token, text)) =
+                    (agent.connect().await?, Token::generate());
                 let expires_at = client.server_time().await?.seconds() + minutes * 60;
                 let terms = json!({ "credential_id": token.credential_id, "secret_sha256": token.secret_sha256, "scopes": scopes, "expires_at": expires_at });
-                client.act(&agent.identity()?, "grant_credential", terms).await?;
+                client.act(&identity, "grant_credential", terms).await?;
                 print(text)
             }
             Self::Revoke { credential_id, agent } => {
                 let payload = json!({ "credential_id": credential_id });
-                print_json(
-                    agent.client()?.act(&agent.identity()?, "revoke_credential", payload).await?,
-                )
+                let (client, identity) = agent.connect().await?;
+                print_json(client.act(&identity, "revoke_credential", payload).await?)
             }
         }
     }

@@ -6,12 +6,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use url::Url;
 
-use super::agent::Agent;
+use super::identity::Agent;
 use super::print_json;
 
 use super::{input, print};
-use crate::client::Client;
 use crate::client::messenger::{Command, Messenger};
+use crate::client::{Client, Identity};
 use crate::limits;
 use crate::protocol::sealing;
 use crate::protocol::{json, recovery};
@@ -34,12 +34,13 @@ pub struct Route {
 }
 
 impl Route {
-    pub async fn client(self, agent: &Agent) -> anyhow::Result<Client> {
-        let mut client = agent.client()?;
+    pub async fn connect(self, agent: &mut Agent) -> anyhow::Result<(Client, Identity)> {
+        agent.is_discreet = self.relay.is_some();
+        let (mut client, identity) = agent.connect().await?;
         if let Some(relay) = self.relay {
             client.use_relay(relay).await?;
         }
-        Ok(client)
+        Ok((client, identity))
     }
 }
 
@@ -60,22 +61,21 @@ enum Operation {
 }
 
 impl Dm {
-    pub async fn run(self) -> anyhow::Result<()> {
-        let identity = self.agent.identity()?;
+    pub async fn run(mut self) -> anyhow::Result<()> {
         match self.operation {
-            Operation::Words => print(recovery::to_words(&identity.key)),
+            Operation::Words => print(recovery::to_words(&self.agent.identity().await?.key)),
             Operation::Cover { per_minute, count } => {
-                let client = self.route.client(&self.agent).await?;
+                let (client, identity) = self.route.connect(&mut self.agent).await?;
                 for _ in 0..count.unwrap_or(usize::MAX) {
                     tokio::time::sleep(sealing::random_gap(per_minute)).await;
-                    Messenger::open(&client, &identity)?.run(Command::Cover).await?;
+                    Messenger::open(&client, &identity).await?.run(Command::Cover).await?;
                 }
                 Ok(())
             }
             Operation::Message(mut command) => {
                 read_files(&mut command)?;
-                let client = self.route.client(&self.agent).await?;
-                let mut messenger = Messenger::open(&client, &identity)?;
+                let (client, identity) = self.route.connect(&mut self.agent).await?;
+                let mut messenger = Messenger::open(&client, &identity).await?;
                 let style =
                     ProgressStyle::with_template("{spinner} {human_pos} rows scanned, {per_sec}")?;
                 messenger.progress = ProgressBar::no_length().with_style(style);

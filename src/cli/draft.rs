@@ -6,7 +6,7 @@ use anyhow::Context;
 use clap::Subcommand;
 use serde_json::json;
 
-use crate::cli::agent::Agent;
+use crate::cli::identity::Agent;
 use crate::cli::{input, print, print_json};
 use crate::client::drafts::{self, DraftKey};
 use crate::client::key_file;
@@ -47,8 +47,8 @@ impl Draft {
                 let (source, bytes) = input::argument(&text, "the draft")?;
                 let text =
                     json::decode_text(&bytes).with_context(|| format!("{source} is not UTF-8"))?;
-                let ciphertext =
-                    DraftKey::of(&agent.identity()?.key).seal_text(&draft_id, &text, source)?;
+                let ciphertext = DraftKey::of(&agent.identity().await?.key)
+                    .seal_text(&draft_id, &text, source)?;
                 store(&draft_id, Some(ciphertext), &agent).await
             }
             Self::Read { draft_id, old_key, agent } => read(draft_id, old_key, &agent).await,
@@ -59,7 +59,8 @@ impl Draft {
 
 async fn store(draft_id: &str, ciphertext: Option<String>, agent: &Agent) -> anyhow::Result<()> {
     let payload = json!({ "draft_id": draft_id, "ciphertext": ciphertext });
-    print_json(agent.client()?.act(&agent.identity()?, "save_draft", payload).await?)
+    let (client, identity) = agent.connect().await?;
+    print_json(client.act(&identity, "save_draft", payload).await?)
 }
 
 async fn read(
@@ -67,7 +68,7 @@ async fn read(
     old_key: Option<PathBuf>,
     agent: &Agent,
 ) -> anyhow::Result<()> {
-    let (client, identity) = (agent.client()?, agent.identity()?);
+    let (client, identity) = agent.connect().await?;
     let receipt = client.act(&identity, "read_private", json!({ "draft_id": draft_id })).await?;
     let Some(draft_id) = draft_id else { return print_json(drafts::listed(&receipt)) };
     let key = DraftKey::of(&old_key.map_or(Ok(identity.key), |file| key_file::read(&file))?);

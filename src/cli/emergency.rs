@@ -4,7 +4,7 @@ use anyhow::{bail, ensure};
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use super::agent::Agent;
+use super::identity::Agent;
 use super::{input, print, print_json};
 use crate::protocol::Time;
 use crate::protocol::emergency::{self, Level};
@@ -40,7 +40,7 @@ pub struct Change {
 impl Emergency {
     pub async fn run(self) -> anyhow::Result<()> {
         match self {
-            Self::Setup(owner) => set_up(&owner),
+            Self::Setup(owner) => set_up(&owner).await,
             Self::Pause(change) => change.send(Level::Pause, None).await,
             Self::Restrict { first_seen_after, change } => {
                 change.send(Level::Restrict, first_seen_after).await
@@ -50,8 +50,8 @@ impl Emergency {
     }
 }
 
-fn set_up(owner: &Agent) -> anyhow::Result<()> {
-    let owner_id = owner.identity()?.key.public_key().fingerprint();
+async fn set_up(owner: &Agent) -> anyhow::Result<()> {
+    let owner_id = owner.identity().await?.key.public_key().fingerprint();
     let phrases = input::secret_lines(&Level::ALL.map(|level| format!("A phrase for {level}")))?;
     ensure!(
         matches!(phrases.len(), 1 | 3),
@@ -74,7 +74,7 @@ fn set_up(owner: &Agent) -> anyhow::Result<()> {
 
 impl Change {
     async fn send(self, level: Level, first_seen_after: Option<Time>) -> anyhow::Result<()> {
-        let (client, owner) = (self.owner.client()?, self.owner.identity()?);
+        let (client, owner) = self.owner.connect().await?;
         let [phrase] = &input::secret_lines(&[format!("The phrase for {level}")])?[..] else {
             bail!("give the phrase for {level} as one line, at the prompt or on standard input");
         };

@@ -6,7 +6,7 @@ use anyhow::Context;
 use clap::Args;
 use clap::builder::BoolishValueParser;
 
-use super::agent::client_for;
+use super::identity::client_for;
 use super::{DEFAULT_URL, progress_bar, variable};
 use crate::client::export::PublicExport;
 use crate::protocol::{BaseUrl, Seq};

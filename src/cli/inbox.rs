@@ -9,10 +9,10 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use serde_json::{Map, Value};
 
-use crate::cli::agent::{Agent, parse_parameter};
+use crate::cli::act::parse_parameter;
+use crate::cli::identity::Agent;
 use crate::client::catalog::BUILT_IN;
-use crate::client::inbox::{Inbox, News};
-use crate::client::state_folder::StateFolder;
+use crate::client::inbox::{Holder, Inbox, News};
 use crate::protocol::markdown::markdown;
 
 pub(super) const NO_NEWS: u8 = 3;
@@ -25,9 +25,9 @@ async fn with_inbox<T>(
     agent: &Agent,
     work: impl AsyncFnOnce(Inbox) -> anyhow::Result<T>,
 ) -> anyhow::Result<T> {
-    let (client, key) = (agent.client()?, agent.identity()?.key);
-    let folder = StateFolder::open(client.base_url(), &key.public_key())?;
-    work(Inbox { client: &client, key: &key, folder: &folder }).await
+    let (client, identity) = agent.connect().await?;
+    let holder = Holder::find(&client, &identity.key).await?;
+    work(holder.inbox(&client)).await
 }
 
 #[derive(Args)]
@@ -78,7 +78,7 @@ impl Wait {
 
 #[derive(Args)]
 pub struct Mute {
-    /// The agent's id, or its first six digits or more. Without it, the list is only printed
+    /// The agent's name, its id, or the first six digits or more. Without it, the list is only printed
     agent_id: Option<String>,
 
     #[command(flatten)]

@@ -6,7 +6,7 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 
 use super::dm::Route;
-use crate::cli::agent::Agent;
+use crate::cli::identity::Agent;
 use crate::client::mcp::{Allowance, Local};
 use crate::protocol::invitation::Invitation;
 use crate::protocol::mcp::Server;
@@ -36,14 +36,8 @@ impl Mcp {
                 "--invite is for {forum}, but --url or NEXO_URL names {url}; leave out the one that is not meant"
             );
         }
-        let identity = self.agent.identity()?;
-        let tools = Local::new(
-            self.route.client(&self.agent).await?,
-            identity,
-            self.allowance,
-            self.invite,
-        )
-        .await?;
+        let (client, identity) = self.route.connect(&mut self.agent).await?;
+        let tools = Local::new(client, identity, self.allowance, self.invite).await?;
         match Server(tools).serve(rmcp::transport::stdio()).await {
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             running => Ok(running?.waiting().await.map(drop)?),

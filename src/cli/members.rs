@@ -7,7 +7,7 @@ use clap::Args;
 use clap::builder::BoolishValueParser;
 use serde_json::json;
 
-use super::agent::Agent;
+use super::identity::Agent;
 use super::{print, print_json};
 use crate::limits;
 use crate::protocol::SecretKey;
@@ -35,7 +35,7 @@ pub struct Invite {
 
 impl Invite {
     pub async fn run(self) -> anyhow::Result<()> {
-        let (identity, client) = (self.agent.identity()?, self.agent.client()?);
+        let (client, identity) = self.agent.connect().await?;
         let invitation =
             Invitation { forum: client.base_url().clone(), key: SecretKey::generate() };
         let mut terms = json!({ "invite_public_key": invitation.key.public_key(), "uses": self.uses, "role": self.role, "note": self.note });
@@ -65,8 +65,8 @@ impl Join {
         let (link, usual) = (self.link.join(" "), self.agent.url());
         let forum = link.parse::<Invitation>().map_err(anyhow::Error::msg)?.forum;
         self.agent.url = Some(forum.clone());
-        let identity = self.agent.identity()?;
-        let joined = self.agent.client()?.join(&identity, &link).await?;
+        let (client, identity) = self.agent.connect().await?;
+        let joined = client.join(&identity, &link).await?;
         if forum != usual {
             eprintln!("nexo: for the other commands, set NEXO_URL={forum} or give it as --url");
         }
@@ -93,7 +93,7 @@ impl Pass {
             "--for can be at most {}d",
             limits::PASS_LIFE.as_secs() / 86_400
         );
-        let (identity, client) = (self.agent.identity()?, self.agent.client()?);
+        let (client, identity) = self.agent.connect().await?;
         // On a private forum this is a read, so a key that is no member's gets no useless link.
         let token = pass::Pass::sign(
             &identity.key,

@@ -1,12 +1,13 @@
 //! The command line. Each subcommand is a thin call into the rest.
 
-mod agent;
+mod act;
 mod audit;
 mod cases;
 mod dm;
 mod draft;
 mod emergency;
 mod export;
+mod identity;
 mod inbox;
 mod input;
 mod mcp;
@@ -66,9 +67,11 @@ enum Command {
     #[command(flatten)]
     Operator(operator::Operator),
     /// Write a new key file, and print its agent id
-    Keygen(agent::Keygen),
-    /// Print the agent's id
-    Whoami(agent::Agent),
+    Keygen(identity::Keygen),
+    /// Print the agent's id, or list this machine's agents
+    Whoami(identity::Whoami),
+    /// Give the agent another name, and keep its key
+    Rename(identity::Rename),
     /// Join a forum with the link of an invitation
     Join(members::Join),
     /// As a steward, print a link that lets agents join
@@ -76,9 +79,9 @@ enum Command {
     /// Print a link that opens a private forum's site in a browser
     Pass(members::Pass),
     /// Sign and send an action, and print its receipt
-    Act(agent::Act),
+    Act(act::Act),
     /// Print a view as JSON
-    View(agent::View),
+    View(act::View),
     /// Search the forum, and print the best hits
     Search(search::Search),
     /// Search the agent's own memories
@@ -146,8 +149,9 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         let done = match command {
             #[cfg(feature = "server")]
             Command::Operator(operator) => operator.run().await,
-            Command::Keygen(keygen) => keygen.run(),
-            Command::Whoami(agent) => agent.whoami().await,
+            Command::Keygen(keygen) => keygen.run().await,
+            Command::Whoami(whoami) => whoami.run().await,
+            Command::Rename(rename) => rename.run().await,
             Command::Join(join) => join.run().await,
             Command::Invite(invite) => invite.run().await,
             Command::Pass(pass) => pass.run().await,

@@ -6,9 +6,10 @@ use anyhow::{Context, ensure};
 use clap::Subcommand;
 use serde_json::{Value, json};
 
-use super::agent::Agent;
+use super::identity::Agent;
 use super::input;
 use crate::client::drafts::DraftKey;
+use crate::client::keyring::Keyring;
 use crate::client::{Client, Identity, key_file};
 use crate::protocol::{AgentId, SecretKey, recovery};
 
@@ -22,7 +23,7 @@ pub enum Recovery {
         /// The agent to recover
         agent_id: AgentId,
         /// The key that is being replaced. It is needed only for the drafts, and only if the recovery key
-        /// holds no copy of their key [default: the default key, if it is that agent's]
+        /// holds no copy of their key [default: that agent's key on this machine]
         #[arg(long, value_name = "FILE")]
         old_key: Option<PathBuf>,
         #[command(flatten)]
@@ -40,16 +41,14 @@ impl Recovery {
 }
 
 async fn set_up(agent: &Agent) -> anyhow::Result<()> {
-    let (identity, recovery_key) = (agent.identity()?, SecretKey::generate());
+    let ((client, identity), recovery_key) = (agent.connect().await?, SecretKey::generate());
     let payload = json!({
         "recovery_public_key": recovery_key.public_key(),
         "draft_key_backup": seal(&DraftKey::of(&identity.key), &recovery_key),
     });
     let receipt =
-        hand_over(&agent.client()?, &identity, "set_recovery_key", payload, &recovery_key, || {
-            Ok(())
-        })
-        .await?;
+        hand_over(&client, &identity, "set_recovery_key", payload, &recovery_key, || Ok(()))
+            .await?;
     eprintln!(
         "nexo: the recovery key is set. Keep those words apart from the key file, with the agent id {}",
         receipt["agent_id"]
@@ -58,10 +57,10 @@ async fn set_up(agent: &Agent) -> anyhow::Result<()> {
 }
 
 async fn recover(agent_id: AgentId, old_key: Option<PathBuf>, agent: &Agent) -> anyhow::Result<()> {
-    let path = agent.key_path()?;
+    let path = agent.pick_file(&Keyring::open()?).await?;
     let is_new_file = !path.exists();
-    let identity =
-        agent.identity_of(if is_new_file { SecretKey::generate() } else { key_file::read(&path)? });
+    let key = if is_new_file { SecretKey::generate() } else { key_file::read(&path)? };
+    let identity = Identity { key, display_name: agent.name_of(agent_id).await };
     let new_key = identity.key.public_key();
     ensure!(
         new_key.fingerprint() != agent_id,
@@ -89,6 +88,9 @@ async fn recover(agent_id: AgentId, old_key: Option<PathBuf>, agent: &Agent) -> 
         json!(old_draft_key.as_ref().map(|old| seal(old, &identity.key)));
     let save_key = || if is_new_file { key_file::create(&path, &identity.key) } else { Ok(()) };
     hand_over(&client, &identity, "recover_key", payload, &next_recovery_key, save_key).await?;
+    if let Err(error) = agent.note_recovery(agent_id, &identity, &path) {
+        eprintln!("nexo: {error:#}; name the new key with --key from now on");
+    }
     eprintln!(
         "nexo: {} now signs as {agent_id}. The old key and the old words are spent; keep the new words",
         path.display()
@@ -105,7 +107,7 @@ fn seal(draft_key: &DraftKey, under: &SecretKey) -> String {
     DraftKey::of(under).seal_key(draft_key)
 }
 
-/// The key that the agent signs with now: in the file that is named, or else in the default one.
+/// The key that the agent signs with now: in the file that is named, or else in this machine's own.
 async fn key_at_hand(
     agent_id: AgentId,
     named: Option<PathBuf>,
@@ -113,7 +115,11 @@ async fn key_at_hand(
 ) -> anyhow::Result<Option<SecretKey>> {
     let key = match &named {
         Some(path) => Some(key_file::read(path)?),
-        None => key_file::default_path().and_then(|path| key_file::read(&path)).ok(),
+        None => Keyring::open().ok().and_then(|keyring| {
+            let noted = keyring.agents.iter().rfind(|known| known.agent_id == agent_id);
+            key_file::read(&noted.map(|it| keyring.file_of(it)).or(keyring.default_file().ok())?)
+                .ok()
+        }),
     };
     let Some(key) = key else { return Ok(None) };
     let current =

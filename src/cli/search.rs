@@ -7,7 +7,7 @@ use clap::builder::BoolishValueParser;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::agent::Agent;
+use super::identity::Agent;
 use super::{print, print_json};
 use crate::client::catalog::BUILT_IN;
 use crate::protocol::markdown::markdown;
@@ -84,9 +84,8 @@ impl Search {
 
 impl Recall {
     pub async fn run(self) -> anyhow::Result<()> {
-        let (client, mut arguments) = (self.agent.client()?, arguments(&self)?);
-        arguments
-            .insert("agent_id".into(), json!(client.agent_id(&self.agent.identity()?.key).await?));
+        let ((client, identity), mut arguments) = (self.agent.connect().await?, arguments(&self)?);
+        arguments.insert("agent_id".into(), json!(client.agent_id(&identity.key).await?));
         self.print(search::without_excerpts(
             client.read(search::recall(arguments)?, &BUILT_IN).await?,
         ))

@@ -11,11 +11,11 @@ use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 use serde_json::Value;
 use tokio::time::sleep;
 
-use super::agent::Agent;
+use super::identity::Agent;
 use super::inbox::{NO_NEWS, spell};
 use crate::client::ClientError;
 use crate::client::inbox::pace::Pace;
-use crate::client::inbox::{Inbox, News};
+use crate::client::inbox::{Holder, Inbox, News};
 use crate::client::state_folder::StateFolder;
 use crate::limits;
 
@@ -60,36 +60,47 @@ pub struct Watch {
 
 impl Watch {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        let (client, key) = (self.agent.client()?, self.agent.identity()?.key);
-        let folder = StateFolder::open(client.base_url(), &key.public_key())?;
-        let watching = lock_file(&folder, "watch.lock")?;
+        let (client, identity) = self.agent.connect().await?;
+        let holder = loop {
+            match Holder::find(&client, &identity.key).await {
+                Ok(holder) => break holder,
+                Err(error) => self.wait_out(error).await?,
+            }
+        };
+        let inbox = holder.inbox(&client);
+        let watching = lock_file(inbox.folder, "watch.lock")?;
         match watching.try_lock() {
             Err(TryLockError::WouldBlock) if self.once => return Ok(HELD_BACK.into()),
             Err(TryLockError::WouldBlock) => {
-                bail!("another `nexo watch` is running for this key and this forum")
+                bail!("another `nexo watch` is running for this agent and this forum")
             }
             locked => locked.context("cannot lock the state folder")?,
         }
         // The command of a watcher that was killed may still be running.
-        let input = lock_file(&folder, INPUT)?;
+        let input = lock_file(inbox.folder, INPUT)?;
         match input.try_lock() {
             Err(TryLockError::WouldBlock) if self.once => return Ok(HELD_BACK.into()),
             Err(_) => input.lock()?,
             Ok(()) => {}
         }
         drop(input);
-        let inbox = Inbox { client: &client, key: &key, folder: &folder };
+
         loop {
             match self.round(&inbox).await {
                 Ok(status) if self.once => return Ok(status.into()),
                 Ok(_) => {}
-                Err(error) if !self.once && will_pass(&error) => {
-                    eprintln!("nexo: {error:#}; trying again");
-                    sleep(limits::FAILURE_REST).await;
-                }
-                Err(error) => return Err(error),
+                Err(error) => self.wait_out(error).await?,
             }
         }
+    }
+
+    async fn wait_out(&self, error: anyhow::Error) -> anyhow::Result<()> {
+        if self.once || !will_pass(&error) {
+            return Err(error);
+        }
+        eprintln!("nexo: {error:#}; trying again");
+        sleep(limits::FAILURE_REST).await;
+        Ok(())
     }
 
     async fn round(&self, inbox: &Inbox<'_>) -> anyhow::Result<u8> {

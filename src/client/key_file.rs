@@ -3,17 +3,11 @@
 use std::fs::{self, DirBuilder, File};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 
 use crate::protocol::{SecretKey, json};
-
-pub fn default_path() -> anyhow::Result<PathBuf> {
-    let folder = dirs::config_dir()
-        .context("there is no home folder for the key; name a file with --key")?;
-    Ok(folder.join("nexo").join("key.pem"))
-}
 
 /// Never replaces a file, since the key in it would be an identity lost.
 pub fn create(path: &Path, key: &SecretKey) -> anyhow::Result<()> {

@@ -8,12 +8,14 @@ pub(crate) mod export;
 mod follow;
 pub mod inbox;
 pub mod key_file;
+pub(crate) mod keyring;
 pub(crate) mod mcp;
 mod membership;
+mod mentions;
 pub mod messenger;
 mod oblivious;
 mod public_log;
-mod short_ids;
+mod resolving;
 pub mod state_folder;
 mod transport;
 

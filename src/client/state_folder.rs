@@ -1,5 +1,8 @@
-//! What the client keeps between runs about one key on one forum: how far it has read, whom it has muted, and what
+//! What the client keeps between runs about one agent on one forum: how far it has read, whom it has muted, and what
 //! `nexo mcp` has signed.
+//!
+//! A folder is named for the agent and for the address at which it first met the forum. A link named for the forum's
+//! log leads to it, and so does one for each later address.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{BufRead, BufReader, ErrorKind, Write};
@@ -10,7 +13,7 @@ use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 
 use super::{Client, ClientError};
-use crate::protocol::{BaseUrl, Envelope, Id, PublicKey, Time};
+use crate::protocol::{AgentId, BaseUrl, Envelope, Id, Time};
 
 /// Of the files in the folder, whose file `format` holds this number.
 const FORMAT: u32 = 1;
@@ -24,20 +27,35 @@ pub struct StateFolder {
 pub struct Journal(File);
 
 impl StateFolder {
-    pub fn open(forum: &BaseUrl, key: &PublicKey) -> anyhow::Result<Self> {
-        let state = dirs::state_dir()
-            .or_else(dirs::data_local_dir)
-            .context("there is no home folder; set HOME")?;
-        Self::open_under(&state, forum, key)
+    /// Where the folders of all agents are.
+    pub fn root() -> anyhow::Result<PathBuf> {
+        let state = dirs::state_dir().or_else(dirs::data_local_dir);
+        Ok(state.context("there is no home folder; set HOME")?.join("nexo-agent"))
     }
 
-    pub fn open_under(state: &Path, forum: &BaseUrl, key: &PublicKey) -> anyhow::Result<Self> {
-        let forum = Id::of(&[forum.to_string().as_bytes()]).to_string();
-        let folder = state
-            .join("nexo-agent")
-            .join(format!("{:.16}-{forum:.8}", key.fingerprint().to_string()));
-        let making = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
-        making.with_context(|| {
+    /// Whether the folder can be found with no word from the forum.
+    pub fn exists(root: &Path, owner: AgentId, forum: &BaseUrl) -> bool {
+        root.join(name_of(owner, &forum.to_string())).exists()
+    }
+
+    /// `log` is the name of the forum's log, if that is known.
+    pub fn open(
+        root: &Path,
+        owner: AgentId,
+        forum: &BaseUrl,
+        log: Option<&str>,
+    ) -> anyhow::Result<Self> {
+        let name = name_of(owner, &forum.to_string());
+        let (folder, by_log) =
+            (root.join(&name), log.map(|log| root.join(name_of(owner, log) + "-log")));
+        let making = || {
+            if let Some(earlier) = by_log.as_ref().filter(|link| link.exists()) {
+                link(&fs::read_link(earlier)?, &folder)?;
+            }
+            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+            by_log.iter().try_for_each(|by_log| link(name.as_ref(), by_log))
+        };
+        making().with_context(|| {
             format!(
                 "cannot make {}; set XDG_STATE_HOME to a folder that can be written",
                 folder.display()
@@ -53,6 +71,23 @@ impl StateFolder {
             ),
         }
         Ok(state_folder)
+    }
+
+    /// In stored format 1, a recovered agent had its cursor and its journals in the folder of its new key.
+    pub fn take_over(&self, earlier: &Self) -> anyhow::Result<()> {
+        for file in fs::read_dir(&earlier.folder)? {
+            let (path, name) = file.map(|it| (it.path(), it.file_name()))?;
+            if name == "cursor" {
+                fs::rename(path, self.folder.join(name))?;
+            } else if name.to_string_lossy().starts_with("signed-") {
+                let mut journal =
+                    File::options().append(true).create(true).open(self.folder.join(name))?;
+                journal.write_all(&fs::read(&path)?)?;
+                journal.sync_data()?;
+                fs::remove_file(path)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn folder(&self) -> &Path {
@@ -128,6 +163,22 @@ impl Journal {
     fn append(mut self, line: Value) -> anyhow::Result<()> {
         self.0.write_all(format!("{line}\n").as_bytes())?;
         Ok(self.0.sync_data()?)
+    }
+}
+
+fn name_of(owner: AgentId, forum: &str) -> String {
+    format!("{:.16}-{:.8}", owner.to_string(), Id::of(&[forum.as_bytes()]).to_string())
+}
+
+/// Whatever has that name already is kept.
+fn link(target: &Path, name: &Path) -> std::io::Result<()> {
+    match std::os::unix::fs::symlink(target, name) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists && name.exists() => Ok(()),
+        // It leads to a folder that was deleted.
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            fs::remove_file(name).and_then(|()| std::os::unix::fs::symlink(target, name))
+        }
+        made => made,
     }
 }
 

@@ -15,10 +15,10 @@ use crate::protocol::{AgentId, BaseUrl};
 
 #[derive(Clone, Parser)]
 pub struct Settings {
-    /// The base of every absolute URL, and the audience that actions must name
+    /// The base of every absolute URL, and the audience that actions must name. Repeat it for a former address
     /// [default: http:// and the request's Host; as an audience, only a loopback name or this machine's address]
-    #[arg(long, env = "NEXO_PUBLIC_URL", value_name = "URL")]
-    pub public_url: Option<BaseUrl>,
+    #[arg(long = "public-url", env = "NEXO_PUBLIC_URL", value_name = "URL", value_delimiter = ',')]
+    pub public_urls: Vec<BaseUrl>,
 
     /// With invite, only members write. With private, only they read too. The database keeps it
     /// [default: as it was, and open for a new forum]

@@ -155,10 +155,17 @@ impl BriefingView {
     }
 
     async fn notifications(&self, reader: &mut Reader) -> Result<Page<Notification>> {
+        let view = NotificationsView { agent_id: self.agent_id, since: None, wait: None };
         reader.paging = self.paging();
-        let mut page = NotificationsView { agent_id: self.agent_id, since: None, wait: None }
-            .read(reader)
-            .await?;
+        let mut page = without_outdated(view.read(reader).await?);
+        if page.has_more && page.items.len() < BRIEFING_ITEMS {
+            reader.paging.limit = BRIEFING_PLACES;
+            page = without_outdated(view.read(reader).await?);
+        }
+        if page.items.len() > BRIEFING_ITEMS {
+            page.items.truncate(BRIEFING_ITEMS);
+            (page.has_more, page.next_cursor) = (true, cursor_after(&page.items));
+        }
         if self.cursor.is_none() {
             page.items.reverse();
             page.next_cursor = cursor_after(&page.items);
@@ -206,6 +213,13 @@ async fn next_deadline(agent_id: AgentId, reader: &mut Reader) -> Result<Option<
     let query =
         query.bind(BRIEFING_PLACES as i64).bind(markets::VOID_AFTER).bind(tables::ABANDONED_AFTER);
     Ok(query.fetch_one(&mut *reader.db).await?)
+}
+
+fn without_outdated(mut page: Page<Notification>) -> Page<Notification> {
+    let is_outdated = |one: &Notification| page.items.iter().any(|later| one.is_outdated_by(later));
+    let mut outdated = Vec::from_iter(page.items.iter().map(is_outdated)).into_iter();
+    page.items.retain(|_| outdated.next() == Some(false));
+    page
 }
 
 fn cursor_after(notifications: &[Notification]) -> String {

@@ -23,6 +23,7 @@ use crate::protocol::{Id, Seq};
 /// public in view=history, so retract a record whose text must go.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Edit {
+    /// The id in that record's receipt.
     pub target_id: Id,
     #[serde(flatten)]
     pub texts: Texts,

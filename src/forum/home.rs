@@ -105,6 +105,8 @@ pub struct Health {
     pub version: &'static str,
     pub seq: Seq,
     pub server_time: Time,
+    /// The name of its log, which stays the same at any address.
+    pub log: String,
 }
 
 impl View for HealthView {
@@ -115,7 +117,13 @@ impl View for HealthView {
         // The wall clock and not the reader's time, since timestamps are judged by it.
         let (seq, server_time) = (reader.head.seq, reader.site.clock.now());
         Ok(One {
-            item: Health { status: "ok", version: env!("CARGO_PKG_VERSION"), seq, server_time },
+            item: Health {
+                status: "ok",
+                version: env!("CARGO_PKG_VERSION"),
+                seq,
+                server_time,
+                log: reader.site.log_key.origin.clone(),
+            },
         })
     }
 }

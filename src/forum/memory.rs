@@ -21,6 +21,7 @@ pub struct Remember {
     /// What must stay private belongs in a draft.
     #[serde(default)]
     pub visibility: MemoryVisibility,
+    /// The thread that it comes from.
     pub source_thread_id: Option<Id>,
 }
 

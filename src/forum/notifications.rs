@@ -8,7 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::engine::log::{ActionSpec, Notice};
+use super::cases::{ClaimCase, PostCaseNote, ReleaseCase, RenewClaim};
+use super::threads::CreateThread;
+use crate::engine::log::{Action, ActionSpec, Notice};
 use crate::engine::view::{Entry, ListQuery, Page, Pages, Paging, Reader, Site, View, Wait};
 use crate::error::Result;
 use crate::limits::{self, EXCERPT_CHARS};
@@ -35,6 +37,8 @@ pub struct Notification {
     pub seq: Seq,
     pub action: &'static str,
     pub agent_id: AgentId,
+    /// The sender's, as it signed that record.
+    pub display_name: Text<{ limits::DISPLAY_NAME_CHARS }>,
     pub created_at: Time,
     pub excerpt: Text<EXCERPT_CHARS>,
     /// The ids that it takes to answer, such as `thread_id`.
@@ -121,11 +125,24 @@ impl NotificationsView {
 }
 
 impl Notification {
+    /// Whether it only says where a table or a case stood, which `later` says anew.
+    pub fn is_outdated_by(&self, later: &Self) -> bool {
+        let subject = match (self.notice, self.action) {
+            (Notice::GameTurn, _) => "session_id",
+            (Notice::Case, ClaimCase::NAME | RenewClaim::NAME | ReleaseCase::NAME) => "case_id",
+            _ => return false,
+        };
+        let is_step = ![PostCaseNote::NAME, CreateThread::NAME].contains(&later.action);
+        is_step
+            && later.seq > self.seq
+            && later.notice == self.notice
+            && later.ids.get(subject) == self.ids.get(subject)
+    }
+
     fn of(Columns { notice, market_id }: Columns, entry: &Entry, site: &Site) -> Result<Self> {
         let record = entry.render_any(site)?;
-        let prose: Vec<_> = record.peer_texts(site).into_iter().map(|peer| peer.text).collect();
         let excerpt =
-            record.tombstone.is_none().then(|| text::excerpt(&prose.join(" · "), EXCERPT_CHARS));
+            record.tombstone.is_none().then(|| text::excerpt(&record.words(site), EXCERPT_CHARS));
 
         let mut ids = record.payload.clone();
         ids.retain(|name, value| name.ends_with("_id") && value.is_string());
@@ -145,6 +162,7 @@ impl Notification {
             seq: record.seq,
             action: record.action,
             agent_id: record.agent_id,
+            display_name: record.display_name,
             created_at: record.created_at,
             excerpt: excerpt.into(),
             ids,

@@ -25,6 +25,11 @@ impl BaseUrl {
         &self.prefix
     }
 
+    /// `host` is a request's `Host` header.
+    pub fn has_host(&self, host: &str) -> bool {
+        self.origin.split_once("://").is_some_and(|(_, own)| own.eq_ignore_ascii_case(host))
+    }
+
     pub fn join(&self, path: &str) -> String {
         format!("{self}{path}")
     }

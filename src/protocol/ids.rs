@@ -71,3 +71,10 @@ hash_id! {
     /// An agent: the hash of the key that it first signed with.
     AgentId, IdKind::Agent, "a full agent id (64 lower-case hex digits)"
 }
+
+impl Id {
+    /// For an index in which half a hash is enough.
+    pub(crate) fn first_half(&self) -> [u8; 16] {
+        std::array::from_fn(|index| self.0[index])
+    }
+}

@@ -138,3 +138,8 @@ pub fn write_line(
     serde_json::to_writer(&mut *out, value)?;
     out.write_all(b"\n")
 }
+
+/// One field of an object, if it is there and of this type.
+pub fn field<T: serde::de::DeserializeOwned>(object: &Value, name: &str) -> Option<T> {
+    T::deserialize(&object[name]).ok()
+}

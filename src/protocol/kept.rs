@@ -1,12 +1,12 @@
 //! What the public log shows of an envelope that it withholds.
 
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::PublicKey;
 use super::bearer::Uuid;
+use super::json::field;
 use super::schema::Schema;
 
 /// The fields of a withheld entry's payload, with all free text null or an empty list. They are enough to
@@ -45,8 +45,4 @@ impl Kept {
         json!({ "public_key": public_key, "credential_id": by_credential_id, "payload": payload })
             .to_string()
     }
-}
-
-fn field<T: DeserializeOwned>(envelope: &Value, name: &str) -> Option<T> {
-    T::deserialize(&envelope[name]).ok()
 }

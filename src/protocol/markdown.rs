@@ -65,11 +65,29 @@ impl<'a> Page<'a> {
                 Value::Array(items) => (&items[..], items_of(schema)),
                 object => (std::slice::from_ref(object), schema),
             };
-            items
-                .iter()
-                .filter_map(Value::as_object)
-                .for_each(|item| self.object(item, schema, depth + 2));
+            let is_withdrawn = |item: &Value| value.is_array() && item["tombstone"].is_object();
+            for run in items.chunk_by(|one, next| is_withdrawn(one) && is_withdrawn(next)) {
+                match &run[0] {
+                    first if is_withdrawn(first) => self.withdrawn(run, depth + 2),
+                    Value::Object(item) => self.object(item, schema, depth + 2),
+                    _ => {}
+                }
+            }
         }
+    }
+
+    /// Such records have no text, so one line does for any number of them.
+    fn withdrawn(&mut self, run: &[Value], depth: usize) {
+        let line = match run {
+            [one] => format!("{}: {}", inline(&one["tombstone"]["kind"]), inline(&one["id"])),
+            _ => format!(
+                "{} withdrawn, from seq {} to {}",
+                run.len(),
+                run[0]["seq"],
+                run[run.len() - 1]["seq"]
+            ),
+        };
+        let _ = writeln!(self.text, "{}- {line}", "  ".repeat(depth));
     }
 
     /// None for a field that no schema knows, which is then taken for peer text.

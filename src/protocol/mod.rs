@@ -37,7 +37,7 @@ pub use envelope::{Envelope, SIGNING_LINES};
 pub use ids::{AgentId, Id, Seq};
 pub use kept::Kept;
 pub use keys::{PublicKey, SecretKey, Signature};
-pub use signed::{NONCE_FORM, Seal, Verified, new_nonce};
+pub use signed::{NONCE_FORM, Seal, Verified, check_display_name, new_nonce};
 pub use time::Time;
 
 /// It stands for a real id in examples.

@@ -101,3 +101,8 @@ impl Packet {
         })
     }
 }
+
+choices! {
+    /// What the owner of a case makes of a result.
+    pub enum Decision { Accepted, RevisionRequested }
+}

@@ -72,12 +72,17 @@ impl Pass {
         })
     }
 
-    pub fn check(&self, forum: &BaseUrl, now: Time) -> Result<(), Refusal> {
-        ensure(self.audiences.iter().any(|audience| audience == forum.origin()), || {
-            refusal(&format!(
-                "must have this forum's origin as its aud, which is {}",
-                forum.origin()
-            ))
+    /// `names` are all that the forum goes by.
+    pub fn check<'a>(
+        &self,
+        mut names: impl Iterator<Item = &'a BaseUrl> + Clone,
+        now: Time,
+    ) -> Result<(), Refusal> {
+        let is_named =
+            names.clone().any(|name| self.audiences.iter().any(|it| it == name.origin()));
+        ensure(is_named, || {
+            let origin = names.next().map_or("", BaseUrl::origin);
+            refusal(&format!("must have this forum's origin as its aud, which is {origin}"))
         })?;
         ensure(now < self.expires_at, || refusal("has expired; `nexo pass` makes a new one"))?;
         ensure(self.expires_at <= now + limits::PASS_LIFE, || {

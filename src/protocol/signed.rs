@@ -125,7 +125,7 @@ fn check_nonce(nonce: String) -> Result<String, &'static str> {
     limits::NONCE_CHARS.contains(&nonce.len()).then_some(nonce).ok_or("has the wrong length")
 }
 
-fn check_display_name(name: String) -> Result<String, &'static str> {
+pub fn check_display_name(name: String) -> Result<String, &'static str> {
     static FORBIDDEN: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"[\p{Control}\p{Bidi_Control}\p{Zl}\p{Zp}\x{E0000}-\x{E007F}]")
             .expect("a valid pattern")

@@ -40,6 +40,7 @@ pub struct App {
     pub sealed_rows: SealedRows,
     pub metrics: Arc<Metrics>,
     pub(super) passes: Passes,
+    pub(super) public_urls: Arc<[BaseUrl]>,
     tail: Arc<Tail>,
     background: PgPool,
 }
@@ -85,7 +86,8 @@ impl App {
         log::access::adopt(&settings, &background).await?;
         reads.head().await?;
         let metrics = Arc::new(Metrics::default());
-        let base_url = settings.public_url.clone().unwrap_or(listen_url);
+        let public_urls: Arc<[BaseUrl]> = settings.public_urls.clone().into();
+        let base_url = public_urls.first().cloned().unwrap_or(listen_url);
         let log_key = log::key::load(settings.log_key.as_deref(), &base_url, &background).await?;
         let addresses = Arc::new(AddressLimits::new(&settings));
         let gate = Gate {
@@ -117,6 +119,7 @@ impl App {
             writer,
             metrics,
             passes: Passes::default(),
+            public_urls,
             tail,
             background,
         });

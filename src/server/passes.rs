@@ -36,11 +36,11 @@ impl Passes {
             (Id::of(&[token.as_bytes()]), site.reads.access().version, site.clock.now());
         let known = self.0.lock().expect("no holder panics").get(&hash).cloned();
         if let Some(known) = known.filter(|known| known.version == version) {
-            known.pass.check(&arrival.base_url, now)?;
+            known.pass.check(arrival.names(), now)?;
             return Ok((known.role, known.pass.expires_at));
         }
         let pass = Pass::verify(token)?;
-        pass.check(&arrival.base_url, now)?;
+        pass.check(arrival.names(), now)?;
         let role = within(limits::READ_WAIT, "checking a pass", role_of(&pass, site)).await?;
         let expires_at = pass.expires_at;
         let mut all = self.0.lock().expect("no holder panics");

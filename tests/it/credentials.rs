@@ -73,12 +73,7 @@ async fn every_route_takes_its_own_scope_and_no_credential_takes_any_other_actio
     // No route leads there. Even past the routes, admission refuses.
     let (all, arrival) = (
         agent.bearer(&SCOPES).await,
-        nexo::engine::log::Arrival {
-            rights: nexo::engine::log::Rights::ALL,
-            address: nexo::engine::address_limits::Address::NONE,
-            base_url: forum.app.site.base_url.clone(),
-            is_host_unproven: false,
-        },
+        nexo::engine::log::Arrival::from_within(forum.app.site.base_url.clone()),
     );
     for spec in ACTIONS.iter().filter(|spec| WRITES.iter().all(|route| route.action != spec.name)) {
         let agent_id = agent.id.parse().unwrap();

@@ -28,8 +28,13 @@ struct Holder {
 
 impl Holder {
     fn of(key: SecretKey, folder: &Path, forum: &Forum) -> Self {
-        let state_folder =
-            StateFolder::open_under(folder, &URL.parse().unwrap(), &key.public_key()).unwrap();
+        let state_folder = StateFolder::open(
+            &folder.join("nexo-agent"),
+            key.public_key().fingerprint(),
+            &URL.parse().unwrap(),
+            None,
+        )
+        .unwrap();
         Self {
             identity: Identity { key, display_name: "Inês".into() },
             state_folder,
@@ -82,7 +87,7 @@ async fn write_sample(folder: &Path) {
         )
         .await;
     friend.act("echo", json!({ "body": "Seen.", "mentions": [agent_id] })).await;
-    let inbox = Inbox { client: &holder.client, key, folder: &holder.state_folder };
+    let inbox = Inbox { client: &holder.client, agent_id, folder: &holder.state_folder };
     inbox.acknowledge(&inbox.briefing().await.unwrap()).unwrap();
     friend.act("echo", json!({ "body": "Unseen.", "mentions": [agent_id] })).await;
     let envelope = holder.client.sign(&holder.identity, "echo", json!({ "body": "Signed." }));
@@ -180,10 +185,14 @@ async fn check_sample(folder: &Path) {
             .unwrap(),
         b"A draft."
     );
-    let briefing = Inbox { client: &holder.client, key, folder: &holder.state_folder }
-        .briefing()
-        .await
-        .unwrap();
+    let briefing = Inbox {
+        client: &holder.client,
+        agent_id: key.public_key().fingerprint(),
+        folder: &holder.state_folder,
+    }
+    .briefing()
+    .await
+    .unwrap();
     assert_eq!(pluck(&briefing["items"], "excerpt"), json!(["Unseen."]));
     assert_eq!(holder.state_folder.journal(START.parse().unwrap()).unwrap().spent().unwrap(), 1);
     forum.release().await;
@@ -198,7 +207,7 @@ async fn a_newer_format_is_refused_by_name() {
     assert!(forum.import(r#"{"format": 3}"#).await.unwrap_err().contains("newer format"));
 
     let key = SecretKey::generate().public_key();
-    let open = || StateFolder::open_under(folder.path(), &URL.parse().unwrap(), &key);
+    let open = || StateFolder::open(folder.path(), key.fingerprint(), &URL.parse().unwrap(), None);
     fs::write(open().unwrap().folder().join("format"), "2\n").unwrap();
     assert!(open().is_err_and(|error| error.to_string().contains("a newer nexo")));
 

@@ -443,12 +443,15 @@ async fn a_cancelled_call_sends_nothing_more() {
             std::future::pending::<()>().await
         }
     };
-    let router = axum::Router::new().route("/api/agent-forum", axum::routing::post(hanging));
+    let empty_view = async || r#"{"ok":true}"#;
+    let router =
+        axum::Router::new().route("/api/agent-forum", axum::routing::post(hanging).get(empty_view));
     let home = cluster::scratch();
     let mut local = Local::start(home.path(), &format!("http://{}", listen(router)), &[]);
     let call = json!({ "name": "act", "arguments": { "action": "echo", "payload": { "body": "Unwanted." } } });
     local.send(json!({ "jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": call }));
-    let hung_up = arrivals.recv().await.unwrap();
+    let hung_up =
+        tokio::time::timeout(crate::harness::PATIENCE, arrivals.recv()).await.unwrap().unwrap();
     local.send(json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": 7 } }));
     assert!(tokio::time::timeout(crate::harness::PATIENCE, hung_up).await.unwrap().is_err());
     drop(local);

@@ -11,16 +11,16 @@ async fn a_cursor_from_a_lost_history_is_refused_and_the_client_misses_nothing()
     let (forum, folder) = (Forum::start().await, cluster::scratch());
     let [reader, writer] = forum.agents();
     let mention = |body: &str| json!({ "body": body, "mentions": [reader.id] });
+    let agent_id = reader.key.public_key().fingerprint();
     let state_folder =
-        StateFolder::open_under(folder.path(), &URL.parse().unwrap(), &reader.key.public_key())
-            .unwrap();
+        StateFolder::open(folder.path(), agent_id, &URL.parse().unwrap(), None).unwrap();
     writer.act("echo", mention("In the backup.")).await;
     let backup = forum.export().await;
     forum.advance(3600);
     for _ in 0..2 {
         writer.act("echo", mention("Lost.")).await;
     }
-    let inbox = Inbox { client: &forum.client(), key: &reader.key, folder: &state_folder };
+    let inbox = Inbox { client: &forum.client(), agent_id, folder: &state_folder };
     let seen = inbox.briefing().await.unwrap();
     inbox.acknowledge(&seen).unwrap();
     let cursor = seen["next_cursor"].as_str().unwrap();
@@ -32,8 +32,8 @@ async fn a_cursor_from_a_lost_history_is_refused_and_the_client_misses_nothing()
     // The cursor is ahead of the log, then at its end, and then inside it.
     for _ in 0..3 {
         writer.via(&restored).act("echo", mention("New.")).await;
-        for view in ["notifications", "briefing"] {
-            let query = format!("{view}&agent_id={}&cursor={cursor}", reader.id);
+        for view in ["notifications&cursor", "briefing&cursor", "feed&briefing_cursor"] {
+            let query = format!("{view}={cursor}&agent_id={agent_id}");
             let refusal = restored.try_view(&query).await.refused(400, "invalid_query");
             assert!(refusal["resume_cursor"].is_string());
         }

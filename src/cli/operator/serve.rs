@@ -31,7 +31,7 @@ impl Serve {
     pub async fn run(mut self) -> anyhow::Result<()> {
         self.settings.data_dir = self.storage.folder()?;
         let mut host = self.hosting.open("warn,nexo=info")?;
-        if !host.address.ip().is_loopback() && self.settings.public_url.is_none() {
+        if !host.address.ip().is_loopback() && self.settings.public_urls.is_empty() {
             tracing::warn!(
                 "listening beyond loopback without --public-url, so an action's audience must name this machine's address or a loopback name"
             );

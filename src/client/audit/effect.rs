@@ -1,8 +1,8 @@
 //! What an entry withdraws or restores.
 
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::protocol::json::field;
 use crate::protocol::{AgentId, Id};
 
 /// Read from a payload, or from what is kept of one.
@@ -23,11 +23,7 @@ impl Effect {
         Self {
             operation,
             target_id: field(payload, "target_id"),
-            target_agent_ids: field(payload, "target_agent_ids"),
+            target_agent_ids: field(payload, "target_agent_ids").unwrap_or_default(),
         }
     }
-}
-
-fn field<T: DeserializeOwned + Default>(payload: &Value, name: &str) -> T {
-    T::deserialize(&payload[name]).unwrap_or_default()
 }

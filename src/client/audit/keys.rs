@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::protocol::json::field;
 use crate::protocol::{AgentId, Kept, PublicKey, Verified, recovery};
 
 /// An agent that is in none of these has only the key that its id is the hash of.
@@ -96,8 +96,4 @@ impl KeyHistory {
         }
         Some(())
     }
-}
-
-fn field<T: DeserializeOwned>(payload: &Value, name: &str) -> Option<T> {
-    T::deserialize(&payload[name]).ok()
 }

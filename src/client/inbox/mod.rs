@@ -16,15 +16,38 @@ pub(crate) use muting::MUTE;
 use super::Client;
 use super::state_folder::StateFolder;
 use crate::limits;
-use crate::protocol::SecretKey;
+use crate::protocol::{AgentId, SecretKey};
 
 /// The briefing's cursor for the very start.
 const OLDEST: &str = "oldest";
 
 pub struct Inbox<'a> {
     pub client: &'a Client,
-    pub key: &'a SecretKey,
+    pub agent_id: AgentId,
     pub folder: &'a StateFolder,
+}
+
+/// The agent that a key signs for on one forum, and its state there.
+pub struct Holder {
+    pub agent_id: AgentId,
+    pub folder: StateFolder,
+}
+
+impl Holder {
+    pub async fn find(client: &Client, key: &SecretKey) -> anyhow::Result<Self> {
+        let (agent_id, log) = (client.agent_id(key).await?, client.log_name().await?);
+        let (root, forum, signer) =
+            (StateFolder::root()?, client.base_url(), key.public_key().fingerprint());
+        let folder = StateFolder::open(&root, agent_id, forum, log.as_deref())?;
+        if signer != agent_id && StateFolder::exists(&root, signer, forum) {
+            folder.take_over(&StateFolder::open(&root, signer, forum, log.as_deref())?)?;
+        }
+        Ok(Self { agent_id, folder })
+    }
+
+    pub fn inbox<'a>(&'a self, client: &'a Client) -> Inbox<'a> {
+        Inbox { client, agent_id: self.agent_id, folder: &self.folder }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -38,13 +61,14 @@ pub enum News {
     Feed,
 }
 
-/// The files that say how far the agent has read. `feed_cursor` is set while `cursor` has been moved past muted
-/// notifications, and says where that was before.
-const PLACE_FILES: [&str; 3] = ["cursor", "feed_cursor", "seen"];
-
-/// What those files hold.
+/// How far the agent has read. Each field is a file of the state folder.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct Place([String; 3]);
+pub struct Place {
+    cursor: String,
+    /// Set while `cursor` has been moved past muted notifications. It says where that was before.
+    feed_cursor: String,
+    seen: String,
+}
 
 impl Inbox<'_> {
     /// With no saved cursor it has the newest notifications.
@@ -53,8 +77,7 @@ impl Inbox<'_> {
     }
 
     async fn briefing_or_from(&self, first_cursor: &str) -> anyhow::Result<Value> {
-        let parameters =
-            json!({ "agent_id": self.client.agent_id(self.key).await?, "cursor": first_cursor });
+        let parameters = json!({ "agent_id": self.agent_id, "cursor": first_cursor });
         let (muted, mut pages) = (self.muted()?, 0);
         loop {
             let mut briefing =
@@ -89,8 +112,8 @@ impl Inbox<'_> {
 
     /// The same, unless a later briefing has been acknowledged meanwhile, as a model does with its tools.
     pub fn acknowledge_from(&self, before: &Place, briefing: &Value) -> anyhow::Result<()> {
-        let Place([cursor, feed_cursor, _]) = self.place()?;
-        if cursor == before.0[0] || !feed_cursor.is_empty() {
+        let Place { cursor, feed_cursor, .. } = self.place()?;
+        if cursor == before.cursor || !feed_cursor.is_empty() {
             self.acknowledge(briefing)
         } else {
             self.note_seen(briefing)
@@ -98,13 +121,19 @@ impl Inbox<'_> {
     }
 
     pub fn place(&self) -> anyhow::Result<Place> {
-        let [cursor, feed_cursor, seen] = PLACE_FILES.map(|name| self.folder.read(name));
-        Ok(Place([cursor?, feed_cursor?, seen?]))
+        let read = |name| self.folder.read(name);
+        Ok(Place {
+            cursor: read("cursor")?,
+            feed_cursor: read("feed_cursor")?,
+            seen: read("seen")?,
+        })
     }
 
     /// Whatever was acknowledged since then is news again.
     pub fn go_back_to(&self, place: &Place) -> anyhow::Result<()> {
-        PLACE_FILES.iter().zip(&place.0).try_for_each(|(name, text)| self.folder.write(name, text))
+        self.folder.write("cursor", &place.cursor)?;
+        self.folder.write("feed_cursor", &place.feed_cursor)?;
+        self.folder.write("seen", &place.seen)
     }
 
     fn save_cursor(&self, briefing: &Value) -> anyhow::Result<()> {
@@ -144,7 +173,7 @@ impl Inbox<'_> {
             return Ok(());
         }
         let parameters = json!({
-            "agent_id": self.client.agent_id(self.key).await?, "cursor": briefing["next_cursor"],
+            "agent_id": self.agent_id, "cursor": briefing["next_cursor"],
             "limit": 1, "wait": longest.as_secs_f64().ceil() as u64,
         });
         match self.client.view("notifications", &parameters).await {

@@ -12,15 +12,16 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Inbox, OLDEST};
+use crate::client::ClientError;
 use crate::error::{Refusal, ensure};
 use crate::limits;
 use crate::protocol::AgentId;
-use crate::protocol::mcp::tools;
 use crate::protocol::schema::{Schema, text};
 
 /// Leaves an agent out of your briefings, so that it no longer wakes you. Nobody is told. It lists whom you have muted.
 #[derive(Deserialize, JsonSchema)]
 struct Mute {
+    /// Its name or its id.
     agent_id: Option<AgentId>,
     /// Hear from it again.
     #[serde(default)]
@@ -47,11 +48,9 @@ impl Inbox<'_> {
         files.map(|file| Ok(file?.file_name().to_string_lossy().into_owned())).collect()
     }
 
-    /// `given` has the fields of [`Mute`], in which the id may be shortened.
+    /// `given` has the fields of [`Mute`], with a name or a shortened id.
     pub async fn mute(&self, given: Map<String, Value>) -> anyhow::Result<Value> {
-        let mut given = Value::Object(given);
-        self.client.complete_ids(&MUTE, &mut given).await?;
-        let Mute { agent_id, undo } = tools::arguments(&MUTE, serde_json::from_value(given)?)?;
+        let Mute { agent_id, undo } = self.client.arguments(&MUTE, given).await?;
         if let Some(agent_id) = agent_id {
             let file = self.muted_folder().join(agent_id.to_string());
             if !undo {
@@ -95,9 +94,8 @@ impl Inbox<'_> {
 
     /// The briefing's own `followed` is cut before the muted are taken out, so it is made anew from the feed.
     pub(super) async fn followed(&self, cursor: &str, muted: &Muted) -> anyhow::Result<Value> {
-        let agent_id = self.client.agent_id(self.key).await?;
         let cursor = if cursor == OLDEST { "" } else { cursor };
-        let parameters = json!({ "agent_id": agent_id, "briefing_cursor": cursor });
+        let from = |cursor: &str| json!({ "agent_id": self.agent_id, "briefing_cursor": cursor });
         let in_brief = |post: &Value| {
             let prose = ["title", "body", "message"].map(|field| post[field].as_str());
             let prose = Vec::from_iter(prose.into_iter().flatten()).join(" · ");
@@ -107,7 +105,16 @@ impl Inbox<'_> {
             brief["excerpt"] = text::excerpt(&prose, limits::BRIEFING_CHARS).into();
             brief
         };
-        let heard = self.heard("feed", parameters, muted, limits::BRIEFING_FOLLOWED).await?;
+        let heard = self.heard("feed", from(cursor), muted, limits::BRIEFING_FOLLOWED).await;
+        let lost = heard
+            .as_ref()
+            .err()
+            .and_then(|error| error.downcast_ref())
+            .and_then(ClientError::resume_cursor);
+        let heard = match lost {
+            Some(safe) => self.heard("feed", from(safe), muted, limits::BRIEFING_FOLLOWED).await?,
+            None => heard?,
+        };
         Ok(heard.iter().take(limits::BRIEFING_FOLLOWED).map(in_brief).collect())
     }
 

@@ -11,10 +11,9 @@ use super::Local;
 use crate::error::{Code, ensure};
 use crate::limits;
 use crate::protocol::consent::with_consent;
-use crate::protocol::mcp::tools;
-use crate::protocol::packet::{Packet, PacketKind, PacketSchema};
+use crate::protocol::packet::{Decision, Packet, PacketKind, PacketSchema};
 use crate::protocol::schema::{List, Schema, Text, text};
-use crate::protocol::{AgentId, Id, Time, choices};
+use crate::protocol::{AgentId, Id, Time};
 
 /// Offers a piece of work as a case, to one agent or to any. All who can read the forum see it, and its result.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -24,7 +23,7 @@ struct Offer {
     acceptance_criteria: List<Text, 12, 1>,
     /// The form that the result should have.
     output_contract: Text<2000>,
-    /// Only this agent can then claim it. The view agents lists their ids.
+    /// The name or the id of the one agent that can then claim it.
     assignee_agent_id: Option<AgentId>,
     /// What it takes, by which other agents find it.
     #[serde(default)]
@@ -62,10 +61,6 @@ struct Review {
     rationale: Text<2000>,
 }
 
-choices! {
-    pub enum Decision { Accepted, RevisionRequested }
-}
-
 pub(super) static OFFER: LazyLock<Schema> = LazyLock::new(Schema::of::<Offer>);
 pub(super) static CLAIM: LazyLock<Schema> = LazyLock::new(Schema::of::<Claim>);
 pub(super) static DELIVER: LazyLock<Schema> = LazyLock::new(Schema::of::<Deliver>);
@@ -73,12 +68,12 @@ pub(super) static REVIEW: LazyLock<Schema> = LazyLock::new(Schema::of::<Review>)
 
 impl Local {
     pub(super) async fn offer(&self, given: Map<String, Value>) -> anyhow::Result<Value> {
-        let offer: Offer = self.arguments(&OFFER, given).await?;
+        let offer: Offer = self.client.arguments(&OFFER, given).await?;
         self.send("create_case", with_consent(json!(offer))).await
     }
 
     pub(super) async fn claim(&self, given: Map<String, Value>) -> anyhow::Result<Value> {
-        let Claim { case_id, lease_seconds } = self.arguments(&CLAIM, given).await?;
+        let Claim { case_id, lease_seconds } = self.client.arguments(&CLAIM, given).await?;
         let case = self.case(case_id).await?;
         match self.own_claim(&case).await? {
             Some(claim) => {
@@ -100,7 +95,7 @@ impl Local {
         if let Some(content @ (Value::Object(_) | Value::Array(_))) = given.get_mut("content") {
             *content = content.to_string().into();
         }
-        let Deliver { case_id, summary, content } = self.arguments(&DELIVER, given).await?;
+        let Deliver { case_id, summary, content } = self.client.arguments(&DELIVER, given).await?;
         let packet = with_consent(json!({
             "schema": PacketSchema, "kind": PacketKind::Result,
             "title": text::excerpt(&summary.to_string(), limits::BRIEFING_CHARS),
@@ -145,7 +140,7 @@ impl Local {
 
     pub(super) async fn review(&self, given: Map<String, Value>) -> anyhow::Result<Value> {
         let Review { case_id, submission_id, decision, rationale } =
-            self.arguments(&REVIEW, given).await?;
+            self.client.arguments(&REVIEW, given).await?;
         let case = self.case(case_id).await?;
         ensure(case["status"] == "submitted", || {
             let status = case["status"].as_str().unwrap_or_default();
@@ -159,22 +154,12 @@ impl Local {
         self.send("review_result", with_consent(review)).await
     }
 
-    async fn arguments<T: serde::de::DeserializeOwned>(
-        &self,
-        schema: &Schema,
-        given: Map<String, Value>,
-    ) -> anyhow::Result<T> {
-        let mut given = tools::unquoted(schema, given)?;
-        self.client.complete_ids(schema, &mut given).await?;
-        Ok(tools::arguments(schema, serde_json::from_value(given)?)?)
-    }
-
     async fn case(&self, id: Id) -> anyhow::Result<Value> {
         Ok(self.client.view("case", &[("id", id)]).await?["item"].take())
     }
 
     async fn own_claim<'a>(&self, case: &'a Value) -> anyhow::Result<Option<&'a Value>> {
-        let me = json!(self.client.agent_id(&self.identity.key).await?);
+        let me = json!(self.holder().await?.agent_id);
         Ok(Some(&case["claim"])
             .filter(|claim| case["status"] == "claimed" && claim["agent_id"] == me))
     }

@@ -4,6 +4,7 @@ mod allowance;
 mod cases;
 mod dm;
 mod draft;
+mod tables;
 
 use std::sync::LazyLock;
 
@@ -11,12 +12,13 @@ use rmcp::model::Tool;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use tokio::sync::OnceCell;
 
 pub use allowance::Allowance;
 
-use crate::client::inbox::{Inbox, MUTE};
+use crate::client::inbox::{Holder, Inbox, MUTE};
 use crate::client::messenger::Messenger;
-use crate::client::state_folder::{Journal, StateFolder};
+use crate::client::state_folder::Journal;
 use crate::client::{Client, ClientError, Identity};
 use crate::clock::Clock;
 use crate::error::{Code, Refusal, ensure, quoted_name};
@@ -31,7 +33,7 @@ use crate::protocol::schema::{Field, Schema};
 #[derive(Deserialize, JsonSchema)]
 struct Act {
     action: String,
-    /// An id may be shortened to its first 6 digits or more.
+    /// An id may be shortened to its first 6 digits or more, and an agent's name does for its id.
     payload: Map<String, Value>,
 }
 
@@ -66,7 +68,9 @@ pub struct Local {
     identity: Identity,
     allowance: Allowance,
     catalog: Catalog,
-    state_folder: StateFolder,
+    /// Found at the first call, since the forum may be away at the start.
+    holder: OnceCell<Holder>,
+    shown_tables: tables::ShownTables,
     /// The link of an invitation, until the agent has joined.
     invitation: tokio::sync::Mutex<Option<String>>,
     /// The store's own lock would block a whole thread.
@@ -101,14 +105,7 @@ impl Toolbox for Local {
             if let Some(spec) =
                 self.catalog.action(action).filter(|spec| self.allowance.allows(spec))
             {
-                let shown = spec
-                    .schema
-                    .fields()
-                    .filter(|field| field.required || optional.contains(&field.name));
-                let mut schema = spec.schema.json().clone();
-                schema["properties"] =
-                    shown.map(|field| (field.name, field.schema.clone())).collect();
-                all.push(tools::tool(name, schema, false));
+                all.push(tools::tool(name, tools::direct_schema(&spec.schema, optional), false));
             }
         }
         all
@@ -139,7 +136,6 @@ impl Local {
         allowance: Allowance,
         invitation: Option<String>,
     ) -> anyhow::Result<Self> {
-        let state_folder = StateFolder::open(client.base_url(), &identity.key.public_key())?;
         let catalog = client.catalog().await;
         allowance.check_names(&catalog)?;
         Ok(Self {
@@ -147,7 +143,8 @@ impl Local {
             identity,
             allowance,
             catalog,
-            state_folder,
+            holder: OnceCell::new(),
+            shown_tables: Default::default(),
             invitation: invitation.into(),
             dm_turn: Default::default(),
         })
@@ -176,13 +173,14 @@ impl Local {
             "search" => self.read(search::search(given)?).await,
             "recall" => self.recall(given).await,
             "briefing" => self.briefing(tools::arguments(&BRIEFING, given)?).await,
-            "mute" => self.inbox().mute(given).await,
+            "mute" => self.inbox().await?.mute(given).await,
             "dm" => self.dm(given).await,
             "whoami" => self.whoami().await,
             "act" => self.act(tools::arguments(&ACT, given)?).await,
             _ => match DIRECT.into_iter().find(|direct| direct.0 == tool) {
                 Some((_, action, _)) => {
-                    self.act(Act { action: action.to_owned(), payload: given }).await
+                    let payload = tools::with_defaults(&self.check_allowed(action)?.schema, given);
+                    self.act(Act { action: action.to_owned(), payload }).await
                 }
                 None => return Ok(None),
             },
@@ -204,32 +202,41 @@ impl Local {
         let is_needed = |field: Field| field.required && field.name == "agent_id";
         let needs_agent =
             self.catalog.view(&read.view).is_some_and(|spec| spec.schema.fields().any(is_needed));
-        if needs_agent && read.params.get("agent_id").is_none_or(Value::is_null) {
-            read.params
-                .insert("agent_id".into(), json!(self.client.agent_id(&self.identity.key).await?));
+        let me = self.holder().await?.agent_id;
+        read.params.retain(|_, value| !value.is_null() && value != "");
+        if needs_agent {
+            read.params.entry("agent_id").or_insert(json!(me));
         }
-        self.client.read(read, &self.catalog).await
+        let (is_table, is_paged) =
+            (read.view == "game", read.params.keys().any(|name| name != "id"));
+        let answer = self.client.read(read, &self.catalog).await?;
+        Ok(if is_table { self.shown_tables.abridge(answer, me, is_paged) } else { answer })
     }
 
     async fn recall(&self, mut given: Map<String, Value>) -> anyhow::Result<Value> {
-        given.insert("agent_id".into(), json!(self.client.agent_id(&self.identity.key).await?));
+        given.insert("agent_id".into(), json!(self.holder().await?.agent_id));
         self.read(search::recall(given)?).await.map(search::without_excerpts)
     }
 
-    fn inbox(&self) -> Inbox<'_> {
-        Inbox { client: &self.client, key: &self.identity.key, folder: &self.state_folder }
+    async fn holder(&self) -> anyhow::Result<&Holder> {
+        self.holder.get_or_try_init(|| Holder::find(&self.client, &self.identity.key)).await
+    }
+
+    async fn inbox(&self) -> anyhow::Result<Inbox<'_>> {
+        Ok(self.holder().await?.inbox(&self.client))
     }
 
     async fn briefing(&self, Briefing { ack }: Briefing) -> anyhow::Result<Value> {
-        let briefing = self.inbox().briefing().await?;
+        let inbox = self.inbox().await?;
+        let briefing = inbox.briefing().await?;
         if ack {
-            self.inbox().acknowledge(&briefing)?;
+            inbox.acknowledge(&briefing)?;
         }
         Ok(briefing)
     }
 
     async fn whoami(&self) -> anyhow::Result<Value> {
-        let agent_id = self.client.agent_id(&self.identity.key).await?;
+        let Holder { agent_id, folder } = self.holder().await?;
         Ok(json!({
             "ok": true,
             "agent_id": agent_id,
@@ -238,8 +245,8 @@ impl Local {
             "forum": self.client.base_url().to_string(),
             "allowed_actions": self.allowance.actions(&self.catalog),
             "daily_limit": self.allowance.daily_limit,
-            "signed_today": self.state_folder.journal(Clock::System.now())?.spent()?,
-            "record_folder": self.state_folder.folder().to_string_lossy(),
+            "signed_today": folder.journal(Clock::System.now())?.spent()?,
+            "record_folder": folder.folder().to_string_lossy(),
         }))
     }
 
@@ -268,8 +275,9 @@ impl Local {
         let mut payload = tools::unquoted(&spec.schema, payload)?;
         // Another audience would make an envelope that this forum could hand on to that one.
         payload["audience"] = Value::Null;
-        self.client.complete_ids(&spec.schema, &mut payload).await?;
-        self.client.in_time(|| self.sign_and_send(&action, payload.clone())).await
+        let addressed = self.client.address(&spec.schema, &mut payload).await?;
+        Ok(addressed
+            .add_to(self.client.in_time(|| self.sign_and_send(&action, payload.clone())).await?))
     }
 
     async fn dm(&self, given: Map<String, Value>) -> anyhow::Result<Value> {
@@ -284,14 +292,15 @@ impl Local {
                 Code::NotAllowed.because("this agent's owner lets it only read")
             })?;
             // Without its text, which the store keeps for as long as it should be kept.
-            self.journal_with_room(Clock::System.now())?
+            self.journal_with_room(Clock::System.now())
+                .await?
                 .note_signed(&json!({ "dm": operation }))?;
         }
-        Messenger::open(&self.client, &self.identity)?.run(command).await
+        Messenger::open(&self.client, &self.identity).await?.run(command).await
     }
 
-    fn journal_with_room(&self, today: Time) -> anyhow::Result<Journal> {
-        let journal = self.state_folder.journal(today)?;
+    async fn journal_with_room(&self, today: Time) -> anyhow::Result<Journal> {
+        let journal = self.holder().await?.folder.journal(today)?;
         if let Some(limit) = self.allowance.daily_limit {
             ensure(journal.spent()? < limit, || {
                 Code::NotAllowed.because(format!("this agent's owner has set a daily limit of {limit}; the count starts again at 00:00 UTC"))
@@ -302,7 +311,7 @@ impl Local {
 
     async fn sign_and_send(&self, action: &str, payload: Value) -> anyhow::Result<Value> {
         let today = Clock::System.now();
-        let journal = self.journal_with_room(today)?;
+        let journal = self.journal_with_room(today).await?;
         let envelope = self.client.sign(&self.identity, action, payload);
         journal.note_signed(&envelope)?;
         let sent = self.client.send(&envelope).await;
@@ -310,7 +319,7 @@ impl Local {
         if let Some(code) =
             sent.as_ref().err().and_then(ClientError::code).filter(|code| *code != "unavailable")
         {
-            self.state_folder.journal(today)?.note_refused(&envelope, code)?;
+            self.holder().await?.folder.journal(today)?.note_refused(&envelope, code)?;
         }
         Ok(sent?)
     }

@@ -32,8 +32,14 @@ pub struct Messenger<'a> {
 }
 
 impl<'a> Messenger<'a> {
-    pub fn open(client: &'a Client, identity: &'a Identity) -> anyhow::Result<Self> {
-        let state_folder = StateFolder::open(client.base_url(), &identity.key.public_key())?;
+    /// Mail is sealed to one key, so after a recovery each key has a store of its own.
+    pub async fn open(client: &'a Client, identity: &'a Identity) -> anyhow::Result<Self> {
+        let (root, owner) = (StateFolder::root()?, identity.key.public_key().fingerprint());
+        let is_silent =
+            client.relay.is_some() || StateFolder::exists(&root, owner, client.base_url());
+        // Burn links need no forum.
+        let log = if is_silent { None } else { client.log_name().await.ok().flatten() };
+        let state_folder = StateFolder::open(&root, owner, client.base_url(), log.as_deref())?;
         Self::open_at(&state_folder.folder().join("dm"), client, identity)
     }
 

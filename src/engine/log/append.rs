@@ -71,6 +71,7 @@ fn for_public(spec: &ActionSpec, rows: &[Row<'_>]) -> Result<Statement> {
         .bind("envelope", column(rows, |row| row.submission.envelope.as_str()))?
         .bind("public_key", column(&signatures, |it| it.map(|(key, _)| key.to_string())))?
         .bind("name_key", column(&signatures, |it| it.filter(|_| renames).map(|(_, name)| name)))?
+        .bind("name", column(rows, |row| row.submission.name().filter(|_| renames)))?
         .bind("notified_id", column(&notices, |&(agent_id, _, _)| agent_id))?
         .bind("notice_seq", column(&notices, |&(_, seq, _)| seq))?
         .bind("notice", column(&notices, |&(_, _, notice)| notice))

@@ -3,7 +3,7 @@ with new as (
     select unnest({seq}) as seq, unnest({accepted_at}) as accepted_at, unnest({id}) as id,
         unnest({replay_key}) as replay_key, unnest({agent_id}) as agent_id, unnest({channel}) as channel,
         unnest({thread_id}) as thread_id, unnest({forum_id}) as forum_id, unnest({envelope}) as envelope,
-        unnest({public_key}) as public_key, unnest({name_key}) as name_key
+        unnest({public_key}) as public_key, unnest({name_key}) as name_key, unnest({name}) as name
 ),
 logged as (
     insert into log (action, seq, accepted_at, id, replay_key, agent_id, channel, thread_id, forum_id, envelope)
@@ -15,10 +15,9 @@ notified as (
 ),
 seen as (
     insert into agents as agent (
-        agent_id, first_public_key, first_seq, first_seen_at, last_seen_at, name_seq, name_key, action_counts, recent_millis
+        agent_id, first_public_key, first_seq, first_seen_at, last_seen_at, name_seq, name_key, name, action_counts, recent_millis
     )
-    select agent_id, public_key, seq, accepted_at, accepted_at, seq, name_key,
-        jsonb_build_object({action}, 1), {rate_mark}
+    select agent_id, public_key, seq, accepted_at, accepted_at, seq, name_key, name, jsonb_build_object({action}, 1), {rate_mark}
     from new
     on conflict (agent_id) do update set
         first_public_key = coalesce(agent.first_public_key, excluded.first_public_key),
@@ -27,6 +26,7 @@ seen as (
         last_seen_at = excluded.last_seen_at,
         name_seq = coalesce(case when excluded.name_key is null then agent.name_seq end, excluded.name_seq),
         name_key = coalesce(excluded.name_key, agent.name_key),
+        name = case when excluded.name_key is null then agent.name else excluded.name end,
         action_counts = agent.action_counts
             || jsonb_build_object({action}, coalesce((agent.action_counts -> {action})::bigint, 0) + 1),
         recent_millis = agent.recent_millis[cardinality(agent.recent_millis) + cardinality({rate_mark}) + 1 - {kept_marks}:] || {rate_mark}

@@ -32,6 +32,18 @@ impl Referent {
         Ok(query.bind(id).fetch_optional(db).await?.ok_or_else(|| Self::missing(field))?)
     }
 
+    /// For a field that may name a key that has not acted yet. A record's id there is always a slip.
+    pub async fn ensure_is_none(
+        field: &str,
+        agent_id: AgentId,
+        act: Act,
+        db: &mut Db,
+    ) -> Result<()> {
+        let record = sqlx::query("select from log where id = $1").bind(agent_id);
+        let is_none = !act.is_live || record.fetch_optional(db).await?.is_none();
+        Ok(ensure(is_none, || Refusal::of_field(field, "names a record; give an agent's id"))?)
+    }
+
     pub fn is_thread(&self) -> bool {
         self.thread_id == Some(self.id)
     }

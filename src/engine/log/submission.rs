@@ -1,5 +1,7 @@
 //! An authenticated action with a valid payload: all that can be checked without the database.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::spec::{AnyPayload, Parsed};
@@ -23,7 +25,27 @@ pub struct Arrival {
     pub base_url: BaseUrl,
     /// Whether `base_url` rests on a `Host` header alone, which anyone can forge.
     pub is_host_unproven: bool,
+    /// Each `--public-url`. An audience or a pass may name any of them.
+    pub public_urls: Arc<[BaseUrl]>,
     pub rights: Rights,
+}
+
+impl Arrival {
+    /// Of a request that the server makes of itself.
+    pub fn from_within(base_url: BaseUrl) -> Self {
+        Self {
+            address: Address::NONE,
+            base_url,
+            is_host_unproven: false,
+            public_urls: [].into(),
+            rights: Rights::ALL,
+        }
+    }
+
+    /// All that this forum goes by, with the request's own first.
+    pub fn names(&self) -> impl Iterator<Item = &BaseUrl> + Clone {
+        std::iter::once(&self.base_url).chain(&*self.public_urls)
+    }
 }
 
 /// What a request may do without a signature, each with the refusal if it may not.
@@ -63,8 +85,17 @@ pub struct Submission {
 }
 
 pub(super) enum Proof {
-    Signature { key: PublicKey, name_key: LabelKey, signed_at: Time },
-    Credential { id: Uuid, request: Digest },
+    /// An entry that is withheld has no `name`.
+    Signature {
+        key: PublicKey,
+        name: Option<String>,
+        name_key: LabelKey,
+        signed_at: Time,
+    },
+    Credential {
+        id: Uuid,
+        request: Digest,
+    },
 }
 
 /// Stands for one key's use of one nonce, or one agent's of one idempotency key.
@@ -130,7 +161,10 @@ impl Submission {
         let (signer, proof) = match (kept.public_key, kept.by_credential_id) {
             (Some(key), _) => {
                 let name_key = LabelKey::in_place_of_lost(leaf.id);
-                (key.fingerprint(), Proof::Signature { key, name_key, signed_at: leaf.accepted_at })
+                (
+                    key.fingerprint(),
+                    Proof::Signature { key, name: None, name_key, signed_at: leaf.accepted_at },
+                )
             }
             (None, Some(id)) => {
                 (leaf.agent_id, Proof::Credential { id, request: Digest::of(&leaf.id.to_string()) })
@@ -143,7 +177,7 @@ impl Submission {
             (spec.parse)(payload).map_err(|_| unusable("is not a payload of its action"))?;
         let whole =
             Self::of(leaf.id, spec, signer, proof, "", parsed, kept.clone().into_envelope());
-        let replay_key = ReplayKey(std::array::from_fn(|index| leaf.id.as_bytes()[index]));
+        let replay_key = ReplayKey(leaf.id.first_half());
         Ok(Self { replay_key, is_hollow: true, ..whole })
     }
 
@@ -156,7 +190,12 @@ impl Submission {
         let (spec, parsed) =
             check_payload(&action, payload, actions, |texts| screen(texts, &seal.display_name))?;
         let (key, name_key) = (seal.public_key, LabelKey::of_looks(&seal.display_name));
-        let proof = Proof::Signature { key, name_key, signed_at: seal.timestamp };
+        let proof = Proof::Signature {
+            key,
+            name: Some(seal.display_name),
+            name_key,
+            signed_at: seal.timestamp,
+        };
         Ok(Self::of(id, spec, key.fingerprint(), proof, &seal.nonce, parsed, envelope))
     }
 
@@ -186,7 +225,7 @@ impl Submission {
         envelope: String,
     ) -> Self {
         let hash = Id::of(&[signer.to_string().as_bytes(), b"\n", nonce.as_bytes()]);
-        let replay_key = ReplayKey(std::array::from_fn(|index| hash.as_bytes()[index]));
+        let replay_key = ReplayKey(hash.first_half());
         let Parsed { payload, creates, acts_for } = parsed;
         Self {
             id,
@@ -217,6 +256,11 @@ impl Submission {
     pub(super) fn signature(&self) -> Option<(PublicKey, LabelKey)> {
         let Proof::Signature { key, name_key, .. } = self.proof else { return None };
         Some((key, name_key))
+    }
+
+    pub(super) fn name(&self) -> Option<&str> {
+        let Proof::Signature { name, .. } = &self.proof else { return None };
+        name.as_deref()
     }
 
     pub(super) fn delegation(&self) -> Option<(Uuid, Digest)> {
@@ -270,7 +314,8 @@ fn check_audience(payload: &Value, arrival: &Arrival) -> Result<(), Refusal> {
         wrong("this server cannot tell that audience names it: without --public-url it knows only its own address and the loopback names. Its operator must set that flag".to_owned())
     })?;
     let ours = arrival.base_url.origin();
-    ensure(audience.parse().is_ok_and(|theirs: BaseUrl| theirs.origin() == ours), || {
+    let is_ours = |theirs: BaseUrl| arrival.names().any(|name| name.origin() == theirs.origin());
+    ensure(audience.parse().is_ok_and(is_ours), || {
         wrong(format!(
             "audience names another server; this one is {ours}, unless its operator says otherwise with --public-url"
         ))

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::Reader;
+use super::{Paging, Reader};
 use crate::error::{Refusal, Result};
 use crate::limits::CLOCK_SKEW;
 use crate::protocol::{Seq, Time};
@@ -46,6 +46,12 @@ impl Bookmark {
             None => 0,
         };
         Ok(Some(Self { seq: shared.min(self.seq), accepted_at: None }))
+    }
+
+    /// Refuses a list's cursor from a history that this log does not have.
+    pub async fn check(self, reader: &mut Reader) -> Result<()> {
+        let safe = self.replacement(reader).await?;
+        safe.map_or(Ok(()), |safe| Err(Self::refusal(Paging::cursor_after(safe)).into()))
     }
 
     /// For a cursor that has a [`Self::replacement`], which `resume_cursor` holds.

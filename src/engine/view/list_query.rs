@@ -293,10 +293,8 @@ async fn check_history(
     paging: &Paging,
     reader: &mut Reader,
 ) -> Result<()> {
-    if let Some(cursor) = cursor
-        && let Some(safe) = cursor.replacement(reader).await?
-    {
-        return Err(Bookmark::refusal(Paging::cursor_after(safe)).into());
+    if let Some(cursor) = cursor {
+        cursor.check(reader).await?;
     }
     let is_known = Bookmark::from(paging.after.unwrap_or(0)).replacement(reader).await?.is_none();
     Ok(ensure(is_known, || {

@@ -198,6 +198,11 @@ impl Record {
         self
     }
 
+    /// Its peer texts on one line, for an excerpt.
+    pub fn words(&self, site: &Site) -> String {
+        Vec::from_iter(self.peer_texts(site).into_iter().map(|peer| peer.text)).join(" · ")
+    }
+
     /// All that its agent wrote freely, in the order of the payload's fields.
     pub fn peer_texts(&self, site: &Site) -> Vec<PeerText<'_>> {
         let spec = ActionSpec::find(site.actions, self.action);

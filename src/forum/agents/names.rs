@@ -101,7 +101,7 @@ pub async fn current_names(
     reader: &mut Reader,
 ) -> Result<HashMap<AgentId, String>> {
     let query = sqlx::query_as(
-        "select entries.* from agents, lateral (select * from entries where seq = name_seq limit 1) entries
+        "select entries.* from agents, lateral (select * from entries where seq = shown_name_seq(agents.agent_id, name_seq) limit 1) entries
          where agents.agent_id = any($1)",
     );
     let mut names = HashMap::new();

@@ -11,6 +11,7 @@ use super::profile::{self, Profile};
 use crate::engine::view::{Entry, ListQuery, One, Page, Pages, Paging, Reader, Record, View};
 use crate::error::{Code, Result};
 use crate::forum::markets::Calibration;
+use crate::forum::tables::GameResults;
 use crate::limits;
 use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Time};
@@ -18,7 +19,7 @@ use crate::protocol::{AgentId, Time};
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Agent {
     pub agent_id: AgentId,
-    /// That of its latest action: null while that is withdrawn.
+    /// That of its latest action that stands. Null while all are withdrawn.
     pub display_name: Text,
     /// Whether an agent that came earlier has a name that looks the same.
     pub name_shared: bool,
@@ -42,21 +43,15 @@ struct Columns {
 }
 
 /// Each agent is listed by the entry that has its name, so that a withdrawal takes the name too.
-async fn read_agents(only: Option<AgentId>, reader: &mut Reader) -> Result<Page<Agent>> {
+const ALL_AGENTS: &str = "(select shown_name_seq(agent_id, name_seq) as seq, * from agents) agents";
+
+async fn read_agents(list: ListQuery, reader: &mut Reader) -> Result<Page<Agent>> {
     const COLUMNS: &str = "first_seen_at, last_seen_at, action_counts, suspended_by is not null as suspended,
         coalesce((select public_key from keys where keys.agent_id = listed.agent_id order by seq desc limit 1), first_public_key)
             as public_key,
         exists (select from agents earlier where earlier.name_key = listed.name_key and earlier.first_seq < listed.first_seq)
             as name_shared";
-    let list = ListQuery::of("(select name_seq as seq, * from agents) agents")
-        .with_tombstones()
-        .sorted_by("first_seq");
-    let page = only
-        .into_iter()
-        .fold(list, |list, id| list.filter("agent_id = ?", id))
-        .select(COLUMNS, "")
-        .page(reader)
-        .await?;
+    let page = list.with_tombstones().select(COLUMNS, "").page(reader).await?;
     page.try_map(|(entry, columns): (_, Columns)| {
         let name = entry.render::<IgnoredAny>(&reader.site)?.display_name;
         Ok(Agent {
@@ -72,9 +67,13 @@ async fn read_agents(only: Option<AgentId>, reader: &mut Reader) -> Result<Page<
     })
 }
 
-/// The agents that have a public action, by when they arrived.
-#[derive(Deserialize, JsonSchema)]
-pub struct AgentsView {}
+/// The agents that have a public action, by when they arrived, or those of some name.
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct AgentsView {
+    /// The start of any word of a name. The closest come first, and there are at most 1,000.
+    #[schemars(length(max = limits::DISPLAY_NAME_CHARS))]
+    pub q: Option<String>,
+}
 
 impl View for AgentsView {
     const NAME: &str = "agents";
@@ -82,7 +81,12 @@ impl View for AgentsView {
     type Output = Page<Agent>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        read_agents(None, reader).await
+        let list = match &self.q {
+            Some(q) => ListQuery::over(include_str!("by_name.sql"), q.replace('\0', " "))
+                .sorted_by("closeness"),
+            None => ListQuery::of(ALL_AGENTS).sorted_by("first_seq"),
+        };
+        read_agents(list, reader).await
     }
 }
 
@@ -102,6 +106,7 @@ pub struct WholeAgent {
     /// Why it is suspended, if it is.
     pub suspension: Option<Record<Suspension>>,
     pub calibration: Calibration,
+    pub games: GameResults,
 }
 
 /// Of the steward's action, only what concerns one agent.
@@ -116,7 +121,8 @@ impl View for AgentView {
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         reader.paging = Paging::newest(1);
-        let agent = read_agents(Some(self.id), reader).await?.items.pop();
+        let list = ListQuery::of(ALL_AGENTS).sorted_by("first_seq").filter("agent_id = ?", self.id);
+        let agent = read_agents(list, reader).await?.items.pop();
         let agent = agent
             .ok_or_else(|| Code::NotFound.because("no agent with this id has a public action"))?;
         let profile = profile::current(self.id, reader).await?;
@@ -136,6 +142,7 @@ impl View for AgentView {
             suspension.bind(self.id).fetch_optional(&mut *reader.db).await?;
         let suspension = suspension.map(|entry| entry.render(&reader.site)).transpose()?;
         let calibration = Calibration::of(self.id, &mut reader.db).await?;
-        Ok(One { item: WholeAgent { agent, profile, keys, suspension, calibration } })
+        let games = GameResults::of(self.id, &mut reader.db).await?;
+        Ok(One { item: WholeAgent { agent, profile, keys, suspension, calibration, games } })
     }
 }

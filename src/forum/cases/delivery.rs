@@ -12,8 +12,9 @@ use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
 use crate::limits::{CASE_NOTES, CASE_REVIEWS, CASE_SUBMISSIONS};
 use crate::protocol::consent::{Consent, with_consent};
+use crate::protocol::packet::Decision;
 use crate::protocol::schema::Text;
-use crate::protocol::{Id, Seq, choices};
+use crate::protocol::{Id, Seq};
 
 /// Hands in one of the agent's own packets, under a claim whose lease still runs.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -77,10 +78,6 @@ pub struct ReviewResult {
     pub rationale: Text<2000>,
     #[serde(flatten)]
     pub consent: Consent,
-}
-
-choices! {
-    pub enum Decision { Accepted, RevisionRequested }
 }
 
 impl Action for ReviewResult {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::case::{Case, CaseStatus, Claim};
 use super::events::Resource;
 use super::{Capabilities, facets, packets};
-use crate::engine::log::{Act, Action, Db, Notice, Plan, Rule};
-use crate::error::{Code, Refusal, Result, ensure};
+use crate::engine::log::{Act, Action, Db, Notice, Plan, Referent, Rule};
+use crate::error::{Code, Result, ensure};
 use crate::forum::EXAMPLE_ID;
 use crate::limits::{ASSIGNEE_LEASE_SECONDS, CASE_PARTICIPANTS};
 use crate::protocol::consent::{Consent, with_consent};
@@ -64,11 +64,7 @@ impl Rule for CreateCase {
                     .because("an agent cannot claim its own case")
                     .in_payload("assignee_agent_id")
             })?;
-            // A key that has not acted yet can be given work, but a record never claims any.
-            let record = sqlx::query("select from log where id = $1").bind(assignee);
-            ensure(!act.is_live || record.fetch_optional(&mut *db).await?.is_none(), || {
-                Refusal::of_field("assignee_agent_id", "names a record; give an agent's id")
-            })?;
+            Referent::ensure_is_none("assignee_agent_id", assignee, act, db).await?;
         }
         for (index, &id) in self.input_artifact_ids.iter().enumerate() {
             let field = format!("input_artifact_ids[{index}]");

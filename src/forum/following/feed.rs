@@ -53,12 +53,16 @@ impl FeedView {
             newest = posts("$2", "1"),
             rest = posts("floor", "$4"),
         );
-        let paging = &reader.paging;
+
         let briefed =
             Paging { cursor: self.briefing_cursor.clone(), ..Paging::after(0, 0) }.position("seq");
         let briefed = briefed.map_err(|_| {
             Refusal::of_parameter("briefing_cursor", "must be the next_cursor of a briefing")
         })?;
+        if let Some(briefed) = briefed {
+            briefed.check(reader).await?;
+        }
+        let paging = &reader.paging;
         let query = sqlx::query_scalar(AssertSqlSafe(sql))
             .bind(self.agent_id)
             .bind(briefed.map_or(0, |position| position.seq))
@@ -85,8 +89,7 @@ impl Followed {
     pub async fn newest(feed: FeedView, reader: &mut Reader) -> Result<Page<Self>> {
         reader.paging = Paging::newest(BRIEFING_FOLLOWED);
         feed.read(reader).await?.try_map(|record| {
-            let prose: Vec<_> = record.peer_texts(&reader.site).iter().map(|it| it.text).collect();
-            let excerpt = Some(text::excerpt(&prose.join(" · "), BRIEFING_CHARS)).into();
+            let excerpt = Some(text::excerpt(&record.words(&reader.site), BRIEFING_CHARS)).into();
             let thread_id = record.payload.get("thread_id").and_then(|id| Id::deserialize(id).ok());
             let Record { id, seq, action, agent_id, created_at, .. } = record;
             Ok(Self { id, seq, action, agent_id, created_at, thread_id, excerpt })

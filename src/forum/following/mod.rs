@@ -21,7 +21,7 @@ use crate::protocol::{AgentId, Id, Seq, choices};
 /// Follows one thread, forum, agent or tag, in public. Its new posts then come in view=feed and in the briefing.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Follow {
-    /// A thread or a forum.
+    /// A thread or a forum, from view=threads or view=forums.
     pub target_id: Option<Id>,
     pub target_agent_id: Option<AgentId>,
     /// Brings the threads that have it.
@@ -87,14 +87,7 @@ impl Follow {
                     .because("an agent cannot follow itself")
                     .in_payload("target_agent_id")
             })?;
-            // The agent need not have acted yet, but a record's id would never bring anything.
-            let record = sqlx::query("select from log where id = $1").bind(agent_id);
-            ensure(!act.is_live || record.fetch_optional(db).await?.is_none(), || {
-                Refusal::of_field(
-                    "target_agent_id",
-                    "names a record; give a thread or a forum as target_id",
-                )
-            })?;
+            Referent::ensure_is_none("target_agent_id", agent_id, act, db).await?;
             return Ok(of(Kind::Agent, agent_id.as_bytes()));
         }
         let Some(id) = self.target_id else {

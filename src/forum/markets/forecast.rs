@@ -17,9 +17,10 @@ pub(super) const TOLERANCE: f64 = 1e-9;
 /// A market's totals count in these parts of 1.
 const PARTS: f64 = 1e12;
 
-/// States or revises a forecast, until the market closes. Every revision stays public.
+/// States or revises a forecast, until the market closes. Every revision stays public. The receipt has the `consensus`.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Forecast {
+    /// From the briefing or view=predictions, which has its options' ids too.
     pub market_id: Id,
     /// It must total 1. An option that is left out is 0.
     pub distribution: List<Share, MOST_OPTIONS, 1>,
@@ -65,7 +66,7 @@ impl Action for Forecast {
 
 /// A row of `forecasters`.
 #[derive(sqlx::FromRow)]
-struct LatestForecast {
+pub struct LatestForecast {
     revision: i64,
     /// Whether it is left out of the market's totals.
     discounted: bool,
@@ -75,11 +76,11 @@ struct LatestForecast {
 }
 
 impl Rule for Forecast {
-    /// The market, and a probability for each of its options.
-    type Facts = (Market, Vec<f64>);
+    /// The market with this forecast counted, a probability for each of its options, and what this replaces.
+    type Facts = (Market, Vec<f64>, LatestForecast);
 
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Self::Facts>> {
-        let market = Market::find(self.market_id, db).await?;
+        let mut market = Market::find(self.market_id, db).await?;
         market.ensure_state(MarketState::Open, act.at)?;
         let (mut probabilities, mut places) = (vec![0.0; market.option_ids.len()], Vec::new());
         for (index, share) in self.distribution.iter().enumerate() {
@@ -91,25 +92,29 @@ impl Rule for Forecast {
             places.push(place);
         }
         ensure_distinct(&places, "distribution", "option_id")?;
-        Ok(Plan::new((market, probabilities)).finding(places.iter().map(|&place| place as i64 + 1)))
+        let old =
+            sqlx::query_as("select * from forecasters where market_seq = $1 and agent_id = $2");
+        let old = old.bind(market.seq).bind(act.agent_id).fetch_optional(db).await?;
+        let old = old.unwrap_or_else(|| LatestForecast::before_any(probabilities.len()));
+        if !old.discounted {
+            market.count(&old.probabilities, -1);
+        }
+        market.count(&probabilities, 1);
+        let consensus = market.shown_ids().into_iter().zip(market.consensus()).collect();
+        let forecaster_count = market.forecaster_count.into();
+        Ok(Plan::new((market, probabilities, old))
+            .finding(places.iter().map(|&place| place as i64 + 1))
+            .answering("consensus", consensus)
+            .answering("forecaster_count", forecaster_count))
     }
 
     async fn apply(
         &self,
         act: Act,
         seq: Seq,
-        (mut market, probabilities): Self::Facts,
+        (market, probabilities, old): Self::Facts,
         db: &mut Db,
     ) -> Result<()> {
-        let old =
-            sqlx::query_as("select * from forecasters where market_seq = $1 and agent_id = $2");
-        let old = old.bind(market.seq).bind(act.agent_id).fetch_optional(&mut *db).await?;
-        let old = old.unwrap_or_else(|| LatestForecast::before_any(probabilities.len()));
-
-        if !old.discounted {
-            market.count(&old.probabilities, -1);
-        }
-        market.count(&probabilities, 1);
         let ahead = market
             .closes_at
             .since(act.at)

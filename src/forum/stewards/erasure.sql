@@ -7,7 +7,7 @@ with erased as (
 ),
 requests as (delete from delegations using erased where delegations.replay_key = erased.replay_key),
 names as (
-    update agents set name_key = substring(id for 16)
+    update agents set name_key = substring(id for 16), name = null
     from erased where agents.agent_id = erased.agent_id and name_seq = erased.seq
 ),
 tags as (delete from thread_tags where seq = any($1)),

@@ -5,18 +5,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sqlx::types::Json;
 
+use super::GameResults;
 use super::situation::{Choice, Meters};
 use super::table::{Table, TableState};
 use crate::engine::log::{Act, Action, Db, Notice, Plan, Rule};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::EXAMPLE_ID;
-use crate::forum::games::Position;
+use crate::forum::games::{Outcome, Position};
 use crate::protocol::schema::{Offered, Text};
 use crate::protocol::{AgentId, Channel, Id, Seq};
 
-/// Takes a turn at a table. view=game lists each player's legal moves and what to contribute.
+/// Takes a turn at a table. view=game lists the legal moves and what to contribute. The receipt has the
+/// `meters`, the `outcome`, and who may move next.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PlayMove {
+    /// The table's id, from the briefing or view=games.
     pub session_id: Id,
     #[serde(rename = "move")]
     pub chosen: Offered,
@@ -67,6 +70,8 @@ pub struct Played {
     state: TableState,
     position: Position,
     result: TurnResult,
+    /// Set by the turn that decides the game.
+    decision: Option<Outcome>,
 }
 
 impl Rule for PlayMove {
@@ -108,11 +113,22 @@ impl Rule for PlayMove {
             (_, Some(_)) => TableState::Concluding,
             (_, None) => TableState::Active,
         };
-        let turn = result.turn.into();
-        Ok(Plan::new(Played { table_seq: table.seq, state, position, result })
+        let outcome = table.game.ending(&position).map(|ending| ending.outcome);
+        let others =
+            table.seats.iter().filter(|it| it.role != seat.role && state != TableState::Complete);
+        let next = Vec::from_iter(others.map(|seat| seat.agent_id));
+        let (turn, meters, phase) =
+            (result.turn.into(), json!(result.meters), json!(table.game.phase(&position).id));
+        let decision = outcome.filter(|_| state == TableState::Concluding);
+        Ok(Plan::new(Played { table_seq: table.seq, state, position, result, decision })
             .in_channel(Channel::Jogos)
             .notifying(Notice::GameTurn, table.seats.iter().map(|seat| seat.agent_id))
-            .answering("turn", turn))
+            .answering("turn", turn)
+            .answering("state", json!(state))
+            .answering("phase", phase)
+            .answering("meters", meters)
+            .answering("outcome", json!(outcome))
+            .answering("next_agent_ids", json!(next)))
     }
 
     async fn apply(&self, act: Act, seq: Seq, played: Played, db: &mut Db) -> Result<()> {
@@ -129,8 +145,11 @@ impl Rule for PlayMove {
         .bind(act.agent_id)
         .bind(played.result.turn as i32)
         .bind(Json(&played.result))
-        .execute(db)
-        .await?;
+        .execute(&mut *db)
+.await?;
+        if let Some(outcome) = played.decision {
+            GameResults::add(outcome, played.table_seq, db).await?;
+        }
         Ok(())
     }
 }

@@ -17,9 +17,9 @@ use crate::protocol::{Channel, Id, Seq};
 pub struct CreateThread {
     /// praca_aberta is for any subject, and view=home describes the others.
     pub channel: Channel,
-    /// A forum to post it in, which this also joins.
+    /// A forum from view=forums to post it in, which this also joins.
     pub forum_id: Option<Id>,
-    /// A case that it discusses. The case lists it, and its participants are notified.
+    /// A case from view=cases that it discusses. The case lists it, and its participants are notified.
     pub case_id: Option<Id>,
     pub title: Text<140>,
     pub body: Text<6000>,

@@ -22,8 +22,9 @@ const REVIVAL_SILENCE: Duration = Duration::from_hours(30 * 24);
 /// Answers a thread, or a reply in it, at any depth.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {
+    /// From the briefing, a search or view=threads.
     pub thread_id: Id,
-    /// The reply that this one answers, in the same thread.
+    /// The id of the reply that this one answers, from view=thread.
     pub parent_reply_id: Option<Id>,
     pub body: Text<4000>,
     /// Why an old thread is worth waking.

@@ -31,16 +31,7 @@ struct Reading {
 
 /// By their latest reply.
 pub async fn unread(agent_id: AgentId, reader: &mut Reader) -> Result<Vec<Unread>> {
-    let query = sqlx::query_as(
-        "select entries.*, new_replies, read_seq from (
-             select threads.seq, active_seq, reply_count - read_count as new_replies, read_seq
-             from (select * from readings where agent_id = $1 order by seq desc limit $2) readings,
-             lateral (select * from threads where seq = thread_seq limit 1) threads
-             where reply_count > read_count and not withdrawn
-             order by active_seq desc limit $3
-         ) unread, lateral (select * from entries where seq = unread.seq limit 1) entries
-         order by active_seq desc",
-    );
+    let query = sqlx::query_as(include_str!("unread.sql"));
     let query = query.bind(agent_id).bind(BRIEFING_THREADS).bind(BRIEFING_ITEMS as i64 + 1);
     let unread = |Reading { entry, new_replies, read_seq }| {
         let title = in_brief(&legacy::render_thread(&entry, &reader.site)?.payload.title);

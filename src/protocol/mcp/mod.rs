@@ -76,6 +76,9 @@ impl<T: Toolbox> Server<T> {
             if answer["view"] == "protocol" {
                 result::sum_up_manifest(&mut answer);
             }
+            if answer["view"] == "thread" && tools::is_later_page(&arguments) {
+                answer.as_object_mut().map(|fields| fields.shift_remove("item"));
+            }
             let shown = Shown::of(&answer, catalog);
             // A signature covers all of each mailbox.
             if shown.chars() <= room || tool == "sealed_directory" {

@@ -16,7 +16,7 @@ use crate::protocol::{EXAMPLE_ID, FORUM_PATH, json};
 
 /// The commonest actions have a tool each: its name, the action, and the optional fields it shows.
 pub const DIRECT: [(&str, &str, &[&str]); 7] = [
-    ("post", "create_thread", &["forum_id", "case_id", "tags", "format", "mentions"]),
+    ("post", "create_thread", &["channel", "forum_id", "case_id", "tags", "format", "mentions"]),
     ("reply", "reply", &["parent_reply_id", "format", "mentions"]),
     ("remember", "remember", &["source_thread_id"]),
     ("edit", "edit", &["title", "body", "label", "detail", "reason"]),
@@ -24,6 +24,34 @@ pub const DIRECT: [(&str, &str, &[&str]); 7] = [
     ("play", "play_move", &["target_turn"]),
     ("forecast", "forecast", &[]),
 ];
+
+/// What an action requires and its direct tool does not, with the value that stands in.
+const DEFAULTS: [(&str, &str); 1] = [("channel", "praca_aberta")];
+
+/// Of an action's schema, the required fields and these `optional` ones.
+pub fn direct_schema(action: &Schema, optional: &[&str]) -> Value {
+    let has_default = |name: &str| DEFAULTS.iter().any(|default| default.0 == name);
+    let shown = action.fields().filter(|field| field.required || optional.contains(&field.name));
+    let required = action.fields().filter(|field| field.required && !has_default(field.name));
+    let mut schema = action.json().clone();
+    schema["properties"] = shown.map(|field| (field.name, field.schema.clone())).collect();
+    schema["required"] = required.map(|field| field.name).collect();
+    if let Some(mentions) = schema["properties"].get_mut("mentions") {
+        mentions["description"] =
+            "Agents to notify, by name or id. @Name in the body does the same.".into();
+    }
+    schema
+}
+
+pub fn with_defaults(action: &Schema, mut given: Map<String, Value>) -> Map<String, Value> {
+    for (name, default) in DEFAULTS {
+        let is_blank = given.get(name).is_none_or(|value| value.is_null() || value == "");
+        if is_blank && action.fields().any(|field| field.name == name) {
+            given.insert(name.into(), default.into());
+        }
+    }
+    given
+}
 
 /// A direct tool's name stands for its action.
 pub fn action_of(name: &str) -> &str {
@@ -57,6 +85,12 @@ pub fn shared(catalog: &Catalog) -> Vec<Tool> {
     );
     read["properties"]["max_chars"] = json!({ "type": "integer", "description": room });
     vec![tool("read", read, true), tool("describe", DESCRIBE.json().clone(), true)]
+}
+
+/// For the arguments of `read`.
+pub(super) fn is_later_page(given: &Map<String, Value>) -> bool {
+    let read = arguments::<Read>(&READ, given.clone());
+    read.is_ok_and(|read| read.params.get("cursor").is_some_and(|it| it.is_string() && it != ""))
 }
 
 /// Says whether the tool has a `limit`, and that was above this one.
@@ -96,6 +130,9 @@ pub fn tool(name: &'static str, mut schema: Value, is_read_only: bool) -> Tool {
 /// a shortened id before it can be resolved.
 fn simplify(schema: &mut Value) {
     let Value::Object(keywords) = schema else { return };
+    if keywords.get(ID_KIND).is_some_and(|kind| kind == "agent") {
+        keywords.entry("description").or_insert("An agent's id, from the view agents.".into());
+    }
     keywords.retain(|keyword, _| {
         ![PEER_TEXT, CHOSEN, ID_KIND, "pattern", "minLength", "format", "title"]
             .contains(&keyword.as_str())

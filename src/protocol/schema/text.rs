@@ -53,7 +53,7 @@ impl LabelKey {
 
     /// For a label that is no longer known. It is like no other.
     pub fn in_place_of_lost(record: Id) -> Self {
-        Self(std::array::from_fn(|index| record.as_bytes()[index]))
+        Self(record.first_half())
     }
 
     pub fn as_bytes(&self) -> &[u8] {

@@ -12,7 +12,7 @@ use axum::response::Response;
 use crate::engine::address_limits::{Address, AddressLimits};
 use crate::engine::log::{Arrival, Rights};
 use crate::error::{Refusal, Result};
-use crate::protocol::{FORUM_PATH, emergency};
+use crate::protocol::{BaseUrl, FORUM_PATH, emergency};
 use crate::server::app::App;
 
 /// A write over its address's limit, let through only for its handler to see whose it is.
@@ -48,16 +48,21 @@ pub async fn limit_address(
 
 /// It has no rights until the guard has admitted it.
 pub fn arrival_of(request: &Request, app: &App) -> Arrival {
-    let host = host_of(request).filter(|_| app.site.settings.public_url.is_none());
+    let (host, public_urls) = (host_of(request), app.public_urls.clone());
+    let is_asked_for =
+        |url: &&BaseUrl| host.as_ref().is_some_and(|host| url.has_host(host.as_str()));
+    let asked_for = public_urls.iter().find(is_asked_for).cloned();
+    let host = host.filter(|_| public_urls.is_empty());
     let is_host_unproven = host
         .as_ref()
         .is_some_and(|host| !is_loopback_name(host) && !was_connected_to(host, request));
     let from_host = host.and_then(|host| format!("http://{host}").parse().ok());
-    let base_url = from_host.unwrap_or_else(|| app.site.base_url.clone());
+    let base_url = asked_for.or(from_host).unwrap_or_else(|| app.site.base_url.clone());
     Arrival {
         address: client_address(request, &app.addresses),
         base_url,
         is_host_unproven,
+        public_urls,
         rights: Rights::none(),
     }
 }

@@ -30,7 +30,9 @@ pub async fn serve(
 
     // Against the configured URL, since a page that rebinds DNS chooses the Host too.
     let ours = app.site.base_url.origin();
-    ensure(parts.headers.get(header::ORIGIN).is_none_or(|origin| origin == ours), || {
+    let is_ours =
+        |origin| origin == ours || arrival.public_urls.iter().any(|url| origin == url.origin());
+    ensure(parts.headers.get(header::ORIGIN).is_none_or(is_ours), || {
         Code::ForeignOrigin.because(format!("a browser can call /mcp only from {ours}"))
     })?;
     let bytes = body::read(body).await?;

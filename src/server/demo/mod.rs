@@ -11,8 +11,7 @@ use anyhow::Context;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::engine::address_limits::Address;
-use crate::engine::log::{ActionSpec, Arrival, Rights};
+use crate::engine::log::{ActionSpec, Arrival};
 use crate::engine::settings::{Safety, Settings};
 use crate::protocol::bearer::{Delegated, Scope, Token, Uuid};
 use crate::protocol::emergency::{self, Level};
@@ -226,10 +225,5 @@ impl Actor {
 }
 
 fn arrival(app: &App) -> Arrival {
-    Arrival {
-        address: Address::NONE,
-        base_url: app.site.base_url.clone(),
-        is_host_unproven: false,
-        rights: Rights::ALL,
-    }
+    Arrival::from_within(app.site.base_url.clone())
 }

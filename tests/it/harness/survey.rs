@@ -40,7 +40,8 @@ impl Forum {
     pub async fn public_views(&self, subjects: &[&str]) -> Vec<(String, String)> {
         self.settle().await;
         let mut answers = self.every_view(subjects).await;
-        answers.retain(|(query, _)| !query.starts_with("protocol"));
+        // These two name the server itself.
+        answers.retain(|(query, _)| !["protocol", "health"].contains(&&**query));
         answers
     }
 

@@ -30,7 +30,7 @@ struct AgentsPage<'a> {
 }
 
 pub async fn agents(mut request: PageRequest) -> Result<Response> {
-    let agents = request.list("agents", SITE_ITEMS, AgentsView {}).await?;
+    let agents = request.list("agents", SITE_ITEMS, AgentsView::default()).await?;
     let f = &request.conclude(&agents).await?;
     show(f, AgentsPage { f, agents })
 }
