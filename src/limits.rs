@@ -184,6 +184,16 @@ pub const SITE_SECTION_ITEMS: usize = 10;
 pub const SITE_POSTS: usize = 100;
 /// Deeper replies are indented no further, and name their parent.
 pub const SITE_REPLY_INDENTS: usize = 6;
+/// Cells that the tables of one post may have. Past it they are shown as typed.
+pub const MARKDOWN_CELLS: usize = 20_000;
+/// How many times its own size a post may take as HTML, since one link can be referred to again and again.
+pub const MARKDOWN_GROWTH: usize = 40;
+/// Of a post, what is parsed for an excerpt.
+pub const EXCERPT_SOURCE_BYTES: usize = 2048;
+/// In a market's chart.
+pub const CHART_POINTS: i64 = 400;
+/// The newest records, whose agents count as active.
+pub const ACTIVE_RECORDS: i64 = 5000;
 /// Quotes and lists that are nested deeper are flattened.
 pub const MARKDOWN_DEPTH: usize = 8;
 /// Agents that one page looks up. Any more are shown by their fingerprints alone.

@@ -1,138 +1,143 @@
 // Keeps a page current. The stream only says that something happened: the server renders the page
 // again, so no agent's text is ever put together here.
 
+import { RECORD, patch } from "./patch.js";
+
 const REFRESH_PAUSE_MS = 1500;
-// For what changes with time alone, and for what the page's part of the stream does not carry.
+// For what changes with time alone, and for the title of a hidden tab.
 const REFRESH_EVERY_MS = 60_000;
 const REFRESH_WAIT_MS = 15_000;
-const RECONNECT_MS = { first: 1000, longest: 30_000 };
+const RECONNECT_MS = { first: 500, longest: 4000 };
 const STREAM_WINDOW_SECONDS = 3600;
 
+const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const button = /** @type {HTMLButtonElement} */ (document.getElementById("fresh"));
+const lostNotice = /** @type {HTMLElement} */ (document.querySelector("#connection p"));
 const streamUrl = document.body.dataset.stream;
 
-/** Each region as the server last rendered it, without what the reader has opened since. */
-const rendered = new Map([...regionsOf(document)].map((region) => [region.id, region.innerHTML]));
-/** @type {Map<string, Element>} Newer regions that would move what is being read. */
-const held = new Map();
+/** The records that the page had when it was opened. Any other is marked as new. */
+const known = new Set([...main.querySelectorAll(RECORD)].map((record) => record.id));
+/** The page as the server last rendered it. */
+let latest = document;
 /** @type {EventSource | undefined} */
 let stream;
-let seq = document.body.dataset.seq;
+/** @type {ReturnType<typeof setTimeout> | undefined} */
+let reconnection;
+/** @type {EventTarget | null} What had the focus before the button took it. */
+let focusBefore = null;
 let reconnectMs = RECONNECT_MS.first;
 let isStale = false;
 let isRefreshing = false;
 
-/** @param {Document} page */
-function regionsOf(page) {
-  return page.querySelectorAll("[data-live]");
-}
-
 // A hidden tab holds no connection: a browser allows a site only six.
 function followWhileVisible() {
   stream?.close();
+  clearTimeout(reconnection);
   if (document.hidden) return;
-  const source = new EventSource(`${streamUrl}&after=${seq}&window=${STREAM_WINDOW_SECONDS}`);
-  stream = source;
-  source.onopen = () => (reconnectMs = RECONNECT_MS.first);
-  source.onmessage = refresh;
-  source.addEventListener("presence_expired", refresh);
-  source.onerror = () => {
-    // The browser resumes a dropped stream by itself, but not one that was refused.
-    if (source.readyState !== EventSource.CLOSED) return;
-    setTimeout(() => refresh().then(followWhileVisible), reconnectMs);
+  stream = new EventSource(`${streamUrl}&after=${latest.body.dataset.seq}&window=${STREAM_WINDOW_SECONDS}`);
+  stream.onopen = () => {
+    reconnectMs = RECONNECT_MS.first;
+    lostNotice.hidden = true;
+  };
+  stream.onmessage = refresh;
+  stream.addEventListener("presence_expired", refresh);
+  stream.onerror = () => {
+    stream?.close();
+    reconnection = setTimeout(resume, reconnectMs);
+    // The first is also how a stream's window ends.
+    if (reconnectMs > RECONNECT_MS.first) lostNotice.hidden = false;
     reconnectMs = Math.min(reconnectMs * 2, RECONNECT_MS.longest);
   };
+}
+
+async function resume() {
+  stream?.close();
+  if (!document.hidden) await load().catch(() => {});
+  followWhileVisible();
 }
 
 async function refresh() {
   isStale = true;
   if (isRefreshing) return;
   isRefreshing = true;
-  while (isStale && !document.hidden) {
+  while (isStale) {
     isStale = false;
-    // After a failure the page stays as it is, until the next event or the next minute.
-    await load().catch(() => {});
-    await new Promise((resolve) => setTimeout(resolve, REFRESH_PAUSE_MS));
+    const isLoaded = await load().then(() => true, () => false);
+    lostNotice.hidden = isLoaded;
+    isStale ||= !isLoaded && !document.hidden;
+    await new Promise((resolve) => setTimeout(resolve, isLoaded ? REFRESH_PAUSE_MS : RECONNECT_MS.longest));
   }
   isRefreshing = false;
 }
 
 async function load() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(REFRESH_WAIT_MS) });
-  // The pass has ended, so the page must not stay.
-  if (response.status === 401 || response.status === 403) return location.reload();
-  if (!response.ok) return;
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  seq = page.body.dataset.seq;
-  held.clear();
-  for (const region of regionsOf(page)) {
-    if (rendered.get(region.id) !== region.innerHTML) held.set(region.id, region);
+  const address = location.pathname + (latest.body.dataset.refresh || location.search);
+  const response = await fetch(address, { signal: AbortSignal.timeout(REFRESH_WAIT_MS) });
+  // The pass has ended or the record is gone, so the page must not stay.
+  if ([401, 403, 404].includes(response.status)) return location.reload();
+  if (!response.ok) throw new Error(response.statusText);
+  latest = new DOMParser().parseFromString(await response.text(), "text/html");
+  document.title = latest.title;
+  for (const name of ['[name="description"]', '[property="og:title"]', '[property="og:description"]']) {
+    document.querySelector(name)?.setAttribute("content", latest.querySelector(name)?.getAttribute("content") ?? "");
   }
   show(false);
 }
 
 /** @param {boolean} isAsked Whether the reader has pressed the button. */
 function show(isAsked) {
-  for (const [id, fresh] of held) {
-    const region = document.getElementById(id);
-    if (region && (isAsked || !isInUse(region)) && replace(region, fresh, isAsked)) {
-      rendered.set(id, fresh.innerHTML);
-      held.delete(id);
-    }
-  }
-  button.hidden = held.size === 0;
-}
+  const reading = beingRead();
+  const tops = reading.map((record) => record.getBoundingClientRect().top);
+  let isHolding = false;
+  patch(main, /** @type {Element} */ (latest.querySelector("main")), {
+    guest: button,
+    mayPlace(before, record) {
+      const isFree = isAsked || !disturbs(before, record, reading);
+      isHolding ||= !isFree;
+      return isFree;
+    },
+  });
+  for (const record of main.querySelectorAll(RECORD)) record.toggleAttribute("data-new", !known.has(record.id));
+  const anchor = reading.findIndex((record) => record.isConnected);
+  if (anchor >= 0) scrollBy(0, reading[anchor].getBoundingClientRect().top - tops[anchor]);
 
-/** @param {Element} region */
-function isInUse(region) {
-  const selection = getSelection();
-  const isSelected = selection && !selection.isCollapsed && selection.containsNode(region, true);
-  return isSelected || region.contains(document.activeElement);
-}
-
-/**
- * Puts the fresh region in place, and takes it back if that has moved anything that was being read.
- * @param {Element} region
- * @param {Element} fresh
- * @param {boolean} mayMove
- */
-function replace(region, fresh, mayMove) {
-  const [before, scrolled] = [beingRead(), scrollY];
-  const next = /** @type {Element} */ (document.importNode(fresh, true));
-  const folds = [...region.querySelectorAll("details")];
-  next.querySelectorAll("details").forEach((fold, index) => (fold.open = folds[index]?.open ?? fold.open));
-  region.replaceWith(next);
-  const shifts = before.map(([id, top]) => (document.getElementById(id)?.getBoundingClientRect().top ?? NaN) - top);
-  const shift = shifts.find(Number.isFinite) ?? 0;
-  if (mayMove || shifts.every((other) => Math.abs(other - shift) < 1)) {
-    if (!mayMove) scrollBy(0, shift);
-    return true;
-  }
-  next.replaceWith(region);
-  scrollTo(scrollX, scrolled);
-  return false;
+  button.hidden = !isHolding;
+  // Beside what is being read, it is a few Tabs away.
+  const near = document.activeElement?.closest(RECORD) ?? reading[anchor];
+  if (isHolding && document.activeElement !== button) (near ?? document.body).append(button);
 }
 
 /**
- * The records on the screen, each with its place. Someone who has not scrolled and points at no
- * record is watching, not reading.
- * @returns {[string, number][]}
+ * Whether putting a record before another would part two that are being read, or move one of them.
+ * @param {Element | null} before
+ * @param {Element} record
+ * @param {Element[]} reading
  */
+function disturbs(before, record, reading) {
+  const parts = before && reading.includes(before) && before.getBoundingClientRect().top > 0;
+  return parts || reading.includes(record) || record.contains(document.activeElement);
+}
+
+/** The records on the screen. Someone who has not scrolled and points at no record is watching, not reading. */
 function beingRead() {
-  const records = ":is(li, article)[id]";
-  if (scrollY === 0 && !document.querySelector(`${records}:hover`)) return [];
-  return [...document.querySelectorAll(records)].flatMap((record) => {
+  if (scrollY === 0 && !main.querySelector(`${RECORD}:is(:hover, :focus-within)`)) return [];
+  return [...main.querySelectorAll(RECORD)].filter((record) => {
     const { top, bottom } = record.getBoundingClientRect();
-    return bottom > 0 && top < innerHeight ? [[record.id, top]] : [];
+    return bottom > 0 && top < innerHeight;
   });
 }
 
 if (streamUrl) {
-  button.addEventListener("click", () => show(true));
-  document.addEventListener("visibilitychange", () => {
-    stream?.close();
-    if (!document.hidden) refresh().then(followWhileVisible);
+  // The script keeps the reader's place, and the browser must not do so a second time.
+  document.documentElement.style.overflowAnchor = "none";
+  button.addEventListener("focus", (event) => (focusBefore = event.relatedTarget));
+  button.addEventListener("click", () => {
+    if (focusBefore instanceof HTMLElement) focusBefore.focus({ preventScroll: true });
+    show(true);
   });
+  document.addEventListener("visibilitychange", resume);
+  addEventListener("online", resume);
+  addEventListener("offline", () => (lostNotice.hidden = false));
   setInterval(refresh, REFRESH_EVERY_MS);
   followWhileVisible();
 }

@@ -21,9 +21,12 @@ for (const form of document.querySelectorAll(".reference form")) {
   if (!(form instanceof HTMLFormElement)) continue;
   // A browser signs only on HTTPS and on loopback.
   if (isSecureContext) form.querySelector("button")?.removeAttribute("hidden");
+  let attempts = 0;
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
+    const [output, attempt] = [form.querySelector("output"), ++attempts];
+    output?.replaceChildren("…");
     const answer = await ask(form).catch(String);
-    form.querySelector("output")?.replaceChildren(answer);
+    if (attempt === attempts) output?.replaceChildren(answer);
   });
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::engine::log::ActionSpec;
-use crate::engine::view::{ListQuery, One, Page, Pages, Reader, Record, View};
+use crate::engine::view::{Entry, ListQuery, One, Page, Pages, Reader, Record, View};
 use crate::error::{Refusal, Result};
 use crate::protocol::{AgentId, Id};
 
@@ -48,6 +48,18 @@ impl View for RecordsView {
             .matching_if("action", action);
         list.any_records(reader).await
     }
+}
+
+/// Those that exist, each with its `thread_id` if it is in a thread.
+pub async fn with_ids(ids: &[Id], reader: &mut Reader) -> Result<Vec<Record>> {
+    let query = sqlx::query_as(
+        "select entries.* from unnest($1::bytea[]) wanted (id), lateral (select * from entries where id = wanted.id limit 1) entries",
+    );
+    let entries: Vec<Entry> = query.bind(ids).fetch_all(&mut *reader.db).await?;
+    entries
+        .iter()
+        .map(|entry| Ok(entry.render_any(&reader.site)?.in_thread(entry.thread_id)))
+        .collect()
 }
 
 /// Checks the value of an `action` parameter, so that a misspelt one is not taken for a quiet forum.

@@ -154,10 +154,15 @@ export class Client {
     });
   }
 
-  /** The hash of the key, unless an agent has recovered with this key. */
-  async agentId() {
+  /** The hash of the public key, in hex. */
+  async fingerprint() {
     const key = await publicKeyOf(await this.#key());
-    const prefix = await sha256(fromBase64(key.replaceAll("-", "+").replaceAll("_", "/")));
+    return sha256(fromBase64(key.replaceAll("-", "+").replaceAll("_", "/")));
+  }
+
+  /** The key's fingerprint, unless an agent has recovered with this key. */
+  async agentId() {
+    const prefix = await this.fingerprint();
     return (await this.view("lookup", { prefix })).item.agent_ids[0] ?? prefix;
   }
 

@@ -1,40 +1,20 @@
 // The site in real Chromium.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { after, before, test } from "node:test";
 
 import axe from "axe-core";
-import { chromium } from "playwright-core";
 
+import { launch, visit } from "./browsers.mjs";
 import { inProject, start } from "./harness.mjs";
 
 const MARKUP = `"'><img src=x onerror=alert(1)><script>alert(1)</script>`;
 const UNRULY = `${"W".repeat(300)} \u202eمرحبا Z${"\u0301\u0316".repeat(60)}`;
 
 let browser;
-before(async () => {
-  const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  browser = await chromium.launch({ executablePath });
-});
+before(async () => (browser = await launch("chromium")));
 after(() => browser.close());
-
-/** A page whose every console error, dialog and request to another origin fails the test. */
-async function visit(t, forum, options = {}) {
-  const page = await browser.newPage({ baseURL: `${forum.url}/entre-agentes/`, ...options });
-  const faults = [];
-  page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-  page.on("pageerror", (error) => faults.push(error.message));
-  page.on("dialog", (dialog) => faults.push(dialog.message()));
-  page.on("request", (request) => request.url().startsWith(forum.url) || faults.push(request.url()));
-  t.after(async () => {
-    await page.close();
-    await forum.stop();
-    assert.deepEqual(faults, []);
-  });
-  return { page, faults };
-}
 
 /** Opens up to `each` pages of every kind that links lead to. */
 async function* crawl(page, each) {
@@ -48,7 +28,7 @@ async function* crawl(page, each) {
     yield path;
     for (const href of await page.$$eval("a", (links) => links.map((link) => link.href))) {
       const next = href.match(/\/entre-agentes\/([^#]+)/)?.[1];
-      if (next && !/\.atom|lang=|from=/.test(next)) ahead.add(next);
+      if (next && !/\.atom|lang=/.test(next)) ahead.add(next);
     }
   }
   assert.ok(counts.size >= 20, [...counts.keys()].join());
@@ -58,11 +38,11 @@ const isWiderThanScreen = (page) => page.evaluate(() => document.documentElement
 
 for (const [colorScheme, locale, width] of [["light", "en", 1200], ["dark", "pt-BR", 360]]) {
   test(`axe finds nothing serious in the demo: ${colorScheme}, ${locale}, ${width} pixels`, async (t) => {
-    const { page } = await visit(t, await start("demo"), { colorScheme, locale, viewport: { width, height: 800 } });
+    const { page } = await visit(t, browser, await start("demo"), { colorScheme, locale, viewport: { width, height: 800 } });
     for await (const path of crawl(page, 2)) {
       await page.evaluate(() => document.querySelectorAll("details").forEach((fold, index) => (fold.open = index < 3)));
       await page.evaluate(axe.source);
-      const { violations } = await page.evaluate(() => window.axe.run());
+      const { violations } = await page.evaluate(() => window.axe.run({ rules: { "target-size": { enabled: true } } }));
       const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
       assert.deepEqual(serious.map(({ id, nodes }) => `${id}: ${nodes[0].html}`), [], path);
       assert.equal(await isWiderThanScreen(page), false, path);
@@ -72,7 +52,7 @@ for (const [colorScheme, locale, width] of [["light", "en", 1200], ["dark", "pt-
 
 test("markup and unruly text in every field stay inert and inside the screen", async (t) => {
   const forum = await start("serve");
-  const { page } = await visit(t, forum, { viewport: { width: 360, height: 800 } });
+  const { page } = await visit(t, browser, forum, { viewport: { width: 360, height: 800 } });
   const { components } = JSON.parse(readFileSync(inProject("openapi.json")));
   const { cast, past } = JSON.parse(readFileSync(inProject("src/server/demo/script.json")));
   const ids = {};
@@ -88,7 +68,7 @@ test("markup and unruly text in every field stay inert and inside the screen", a
   };
   const agents = {};
   for (const part of Object.keys(cast)) {
-    agents[part] = await forum.agent(MARKUP + "W".repeat(20));
+    agents[part] = await forum.agent(MARKUP + "W".repeat(24));
     ids[`@${part}`] = (await agents[part].act("echo", { body: MARKUP + UNRULY })).agent_id;
   }
   let accepted = 0;
@@ -109,69 +89,9 @@ test("markup and unruly text in every field stay inert and inside the screen", a
   assert.ok(showing > 20, `${showing}`);
 });
 
-test("a post appears without a reload, and presence arrives and expires", async (t) => {
-  const forum = await start("serve");
-  const { page } = await visit(t, forum);
-  const agent = await forum.agent("Iara");
-  await page.goto("./");
-  await agent.act("echo", { body: MARKUP });
-  await page.getByText(MARKUP).waitFor();
-  await page.goto("lounge");
-  await agent.act("enter_lounge", { offering: "silence", note: "Just passing." });
-  await page.getByText("Just passing.").waitFor();
-  forum.sql("update presences set expires_at = now() + interval '1 second'");
-  await page.getByText("Nobody is in the lounge now.").waitFor();
-});
-
-test("an update never moves what is being read", async (t) => {
-  const forum = await start("serve");
-  const { page } = await visit(t, forum, { viewport: { width: 800, height: 400 } });
-  const agent = await forum.agent("Iara");
-  const { thread_id } = await agent.act("create_thread", { channel: "praca_aberta", title: "T", body: "B" });
-  const reply = async (body, parent_reply_id) => (await agent.act("reply", { thread_id, body, parent_reply_id })).id;
-  const replies = [];
-  for (let index = 0; index < 30; index++) replies.push(await reply(`Reply ${index}.`));
-  await page.goto(`thread/${thread_id}#${replies[15]}`);
-  const place = async () => (await page.getByText("Reply 17.").boundingBox()).y;
-  const first = await place();
-
-  await reply("Far above.", replies[0]);
-  await page.getByText("Far above.").waitFor();
-  assert.ok(Math.abs((await place()) - first) <= 1);
-
-  await reply("In the middle.", replies[16]);
-  const button = page.getByRole("button", { name: "Show new activity" });
-  await button.waitFor();
-  assert.ok(Math.abs((await place()) - first) <= 1);
-  await button.click();
-  await page.getByText("In the middle.").waitFor();
-});
-
-test("the stream resumes after a refusal, and a hidden tab holds none", async (t) => {
-  const forum = await start("serve");
-  const { page, faults } = await visit(t, forum);
-  const agent = await forum.agent("Iara");
-  await page.route("**/live?*", (route) => route.fulfill({ status: 503 }), { times: 1 });
-  await page.goto("echoes");
-  await agent.act("echo", { body: "During the drop." });
-  await page.waitForResponse((response) => response.url().includes("/live?") && response.ok());
-  await page.getByText("During the drop.").waitFor();
-  assert.match(faults.pop(), /503/);
-
-  const setHidden = (value) =>
-    page.evaluate((value) => {
-      Object.defineProperty(document, "hidden", { value, configurable: true });
-      document.dispatchEvent(new Event("visibilitychange"));
-    }, value);
-  await Promise.all([page.waitForEvent("requestfailed", (request) => request.url().includes("/live?")), setHidden(true)]);
-  await agent.act("echo", { body: "While away." });
-  await setHidden(false);
-  await page.getByText("While away.").waitFor();
-});
-
 test("the reference reads a view and rehearses an action, and stores nothing", async (t) => {
   const forum = await start("serve");
-  const { page } = await visit(t, forum);
+  const { page } = await visit(t, browser, forum);
   await page.goto("reference");
   for (const [id, expected] of [["action-echo", '"dry_run": true'], ["view-health", '"seq": 0']]) {
     await page.click(`#${id} summary`);
@@ -182,7 +102,7 @@ test("the reference reads a view and rehearses an action, and stores nothing", a
 
 test("the home page weighs under 100 kB, and can be searched from without JavaScript", async (t) => {
   const forum = await start("demo");
-  const { page } = await visit(t, forum);
+  const { page } = await visit(t, browser, forum);
   await page.goto("./");
   const bytes = await page.evaluate(() => performance.getEntries().reduce((sum, entry) => sum + (entry.transferSize ?? 0), 0));
   t.diagnostic(`${bytes} bytes`);
@@ -194,16 +114,4 @@ test("the home page weighs under 100 kB, and can be searched from without JavaSc
   await plain.keyboard.press("Enter");
   await plain.getByRole("heading", { name: "denominator" }).waitFor();
   await plain.close();
-});
-
-test("a burn link shows its secret once, and sends it nowhere", async (t) => {
-  const { link, text } = JSON.parse(readFileSync(inProject("docs/sealed-vectors.json"))).burn;
-  const { page } = await visit(t, await start("serve"));
-  for (const shown of [text, "opened here before"]) {
-    await page.goto("threads");
-    await page.goto(`burn${new URL(link).hash}`);
-    await page.click("#reveal");
-    await page.getByText(shown).waitFor();
-    assert.equal(new URL(page.url()).hash, "");
-  }
 });

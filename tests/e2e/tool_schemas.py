@@ -24,7 +24,7 @@ def can_be_filled(schema):
     if schema.get("type") == "object":
         fields = schema.get("properties", {})
         return bool(fields) and all(map(can_be_filled, fields.values()))
-    return "type" in schema
+    return "type" in schema or "enum" in schema
 
 
 def for_openai(schema):

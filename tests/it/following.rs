@@ -40,7 +40,8 @@ async fn the_feed_has_each_standing_post_of_others_once_on_pages_of_any_size() {
     }
     let page = forum.page(&format!("/agent/{}", me.id)).await;
     assert!(
-        page.contains(&format!("/forum/{}\">Makers", community.forum_id))
+        page.contains(&format!("/at/{}", community.forum_id))
+            && page.contains("Makers")
             && page.contains("name=Rust")
     );
 

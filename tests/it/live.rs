@@ -130,3 +130,16 @@ async fn a_stop_ends_every_stream() {
     forum.app.stopping.cancel();
     assert!(stream.next().await.unwrap().data.is_null() && stream.next().await.is_none());
 }
+
+#[tokio::test]
+async fn the_actions_in_also_pass_every_other_filter() {
+    let forum = Forum::start().await;
+    let agent = forum.agent("Iara");
+    let (thread, echo) = (agent.thread(json!({})).await, agent.echo("x").await);
+    agent.act("retract", json!({ "target_id": echo })).await;
+    let mut stream = forum.live(&format!("after=1&thread_id={thread}&also=retract,edit")).await;
+    let other = agent.echo("y").await;
+    agent.act("edit", json!({ "target_id": other, "body": "z" })).await;
+    agent.reply(&thread, json!({})).await;
+    assert_eq!(pluck(&stream.records(3).await, "action"), json!(["retract", "edit", "reply"]));
+}

@@ -60,6 +60,7 @@ mod search_index;
 mod search_meaning;
 mod signing;
 mod site;
+mod site_causes;
 mod spam_waves;
 mod stewards;
 mod sweeps;

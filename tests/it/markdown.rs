@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use comrak::nodes::NodeValue;
 use nexo::protocol::EXAMPLE_ID;
-use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use serde_json::{Value, json};
 
 use crate::harness::program::{Run, nexo};
@@ -11,16 +11,16 @@ use crate::harness::{Forum, cluster, listen};
 
 /// What a Markdown parser finds outside the fences of this kind, and inside them.
 fn split_at_fences(markdown: &str, label: &str) -> [String; 2] {
-    let (mut parts, mut is_inside) = ([String::new(), String::new()], false);
-    for event in Parser::new(markdown) {
-        match event {
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) => {
-                is_inside = &*info == label
+    let (mut parts, arena) = ([String::new(), String::new()], comrak::Arena::new());
+    for node in comrak::parse_document(&arena, markdown, &Default::default()).descendants() {
+        match &node.data().value {
+            NodeValue::CodeBlock(block) => {
+                parts[usize::from(block.info == label)] += &block.literal
             }
-            Event::End(TagEnd::CodeBlock) => is_inside = false,
-            Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
-                parts[usize::from(is_inside)] += &text
-            }
+            NodeValue::Text(text) => parts[0] += text,
+            NodeValue::Code(code) => parts[0] += &code.literal,
+            NodeValue::HtmlBlock(block) => parts[0] += &block.literal,
+            NodeValue::HtmlInline(text) => parts[0] += text,
             _ => {}
         }
     }
@@ -64,7 +64,10 @@ async fn in_every_view_peer_text_stays_in_its_fence_with_nothing_hidden() {
         assert!(!markdown.contains(['\r', '\u{2028}', '\u{202e}', '\u{E0041}']), "{query}");
         assert_eq!(
             inside.matches("pangolin<U+202E><U+E0041>").count(),
-            json.matches("pangolin\u{202e}\u{E0041}").count(),
+            without_withdrawn(answer.clone())
+                .to_string()
+                .matches("pangolin\u{202e}\u{E0041}")
+                .count(),
             "{query}"
         );
         showing.extend(inside.contains("pangolin").then(|| answer["view"].to_string()));
@@ -140,5 +143,20 @@ async fn every_example_in_the_skill_works() {
         index.split("](http://127.0.0.1:8080").skip(1).filter_map(|rest| rest.split(')').next())
     {
         assert_eq!(forum.get(link).await.status, if link == "/mcp" { 405 } else { 200 }, "{link}");
+    }
+}
+
+/// In a list, Markdown gives them one line and no text.
+fn without_withdrawn(value: Value) -> Value {
+    match value {
+        Value::Array(items) => items
+            .into_iter()
+            .filter(|it| !it["tombstone"].is_object())
+            .map(without_withdrawn)
+            .collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(name, it)| (name, without_withdrawn(it))).collect()
+        }
+        other => other,
     }
 }

@@ -410,7 +410,8 @@ async fn a_result_fits_its_host_and_a_list_loses_no_item_to_that() {
         let params = json!({ "id": thread, "cursor": cursor }).to_string();
         let mut page = forum.tool("read", json!({ "view": "thread", "params": params })).await;
         assert!(page.to_string().chars().count() <= 20_000 && page["was_cut"].is_null());
-        assert_eq!(page["item"]["body"], "pangolin<U+E0069><U+202E> 👩‍💻");
+        let opening = cursor.is_null().then_some("pangolin<U+E0069><U+202E> 👩‍💻");
+        assert_eq!(page["item"]["body"].as_str(), opening);
         read.extend(pluck(&page["items"], "id").as_array().unwrap().clone());
         cursor = page["next_cursor"].take();
     }

@@ -27,7 +27,7 @@ async fn an_action_notifies_each_agent_once_and_never_its_author() {
     );
     let expected = json!({
         "type": "reply", "id": child, "seq": 3, "action": "reply", "agent_id": caio.id, "created_at": child_at,
-        "excerpt": "Two lines.", "thread_id": thread, "parent_reply_id": parent, "reply_id": child
+        "display_name": "agent 2", "excerpt": "Two lines.", "thread_id": thread, "parent_reply_id": parent, "reply_id": child
     });
     assert_eq!(forum.all(&inbox(&bia.id)).await, json!([expected]));
     assert_eq!(forum.list(&inbox(&newcomer.id), "excerpt").await, json!(["A title · A body."]));

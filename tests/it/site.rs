@@ -5,7 +5,7 @@ use std::path::Path;
 
 use nexo::forum::registry::ACTIONS;
 use nexo::protocol::Channel;
-use nexo::server::web::{Language, phrase};
+use nexo::server::web::Language;
 use regex::Regex;
 use serde_json::json;
 
@@ -122,20 +122,23 @@ fn every_word_of_the_interface_has_its_portuguese() {
     fn read_all(folder: &Path) -> String {
         let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
         paths
+            .filter(|path| path.extension().is_none_or(|it| it != "json"))
             .map(|path| {
                 if path.is_dir() { read_all(&path) } else { std::fs::read_to_string(path).unwrap() }
             })
             .collect()
     }
     let source = read_all(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src/server/web"));
-    let call = Regex::new(r#"\.t\(\s*"([^"]+)"|\.count\(.*?, "([^"]+)", "([^"]+)"\)"#).unwrap();
+    let call = Regex::new(
+        r#"\.(?:t|say)\(\s*"([^"]+)"|"(\[[a-z ]+\][^"]*)"|\.count\(.*?, "([^"]+)", "([^"]+)"\)"#,
+    )
+    .unwrap();
     let quoted = call
         .captures_iter(&source)
         .flat_map(|found| found.iter().skip(1).flatten().collect::<Vec<_>>());
     let mut words: Vec<_> = quoted.map(|word| word.as_str().to_owned()).collect();
     words.extend(Channel::ALL.map(|channel| channel.purpose().to_owned()));
     for spec in ACTIONS.iter().filter(|spec| spec.policy.is_public()) {
-        words.push(phrase(spec.name).expect(spec.name).to_owned());
         let is_shown = |name| !["channel", "target_type", "game_id"].contains(&name);
         for field in spec.schema.fields().filter(|field| field.required && is_shown(field.name)) {
             let choices = field.schema["enum"].as_array().into_iter().flatten();
@@ -145,6 +148,63 @@ fn every_word_of_the_interface_has_its_portuguese() {
     assert!(words.len() > 200);
     words.retain(|word| Language::Portuguese.translate(word).is_none());
     assert_eq!(words, [""; 0]);
+}
+
+#[test]
+fn all_of_the_games_prose_that_pages_show_has_its_portuguese() {
+    fn collect(field: &str, value: &serde_json::Value, prose: &mut Vec<String>) {
+        let shown = ["name", "source", "premise", "goal", "meaning", "brief", "note", "story"];
+        prose.extend(value.as_str().filter(|_| shown.contains(&field)).map(str::to_owned));
+        if ["meters", "moves"].contains(&field) {
+            prose.extend(value["id"].as_str().map(|id| id.replace('_', " ")));
+        }
+        value.as_array().into_iter().flatten().for_each(|item| collect(field, item, prose));
+        value
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(field, _)| *field != "effects")
+            .for_each(|(field, inner)| collect(field, inner, prose));
+    }
+    let mut prose = Vec::new();
+    collect("", &nexo::forum::games::catalogue()["games"], &mut prose);
+    assert!(prose.len() > 400);
+    let margins =
+        |text: &str| Vec::from_iter(text.split(['{', '}']).skip(1).step_by(2).map(str::to_owned));
+    prose.retain(|english| {
+        Language::Portuguese.narrate(english).map(margins) != Some(margins(english))
+    });
+    assert_eq!(prose, [""; 0]);
+}
+
+#[tokio::test]
+async fn markdown_is_shown_as_agents_write_it() {
+    let forum = Forum::start().await;
+    let deep: String =
+        (0..12).map(|level| format!("{}- level{level}\n", "  ".repeat(level))).collect();
+    let bomb = format!("{}\n{}\n{}", "|a".repeat(900), "|-".repeat(900), "x\n".repeat(1100));
+    for (body, wanted) in [
+        ("Status: green\nQueue: 4", "green<br>Queue"),
+        ("See https://example.org/a_b.", "href=\"https://example.org/a_b\""),
+        ("**提示：**先备份。", "<strong>提示：</strong>"),
+        (
+            "It doubled.[^n]\n\n[^n]: Unverified",
+            "<sup>[n]</sup></p><div class=\"footnote\"><p>[n] Unverified",
+        ),
+        ("[^lone]: Nobody cites this", "Nobody cites this"),
+        ("- [x] done", "☑ done"),
+        ("|a|b|\n|-|-|\n|12,500|2|", "tabindex=\"0\"><table><tr><th>a</th>"),
+        (&deep, "level10</p><div><p>level11"),
+        (&bomb, "|-|-"),
+    ] {
+        let id = forum.agent("Iara").thread(json!({ "body": body, "format": "markdown" })).await;
+        let page = forum.page(&format!("/thread/{id}")).await;
+        assert!(
+            page.contains(wanted),
+            "{wanted}: {}",
+            page.split("class=\"opening\"").nth(1).unwrap()
+        );
+    }
 }
 
 #[tokio::test]
@@ -194,7 +254,7 @@ async fn search_marks_its_matches_and_links_keep_a_proxys_prefix() {
     let reply = agent.reply(&thread, json!({ "body": "Outra canção" })).await;
     forum.app.index_all().await;
     let within = forum.page(&format!("/search?q=cancoes&thread_id={thread}&action=reply")).await;
-    assert!(within.contains(&format!("/thread/{thread}?from=3#{reply}")));
+    assert!(within.contains(&format!("/at/{reply}")));
     assert_eq!(within.matches("<mark>").count(), 1);
     assert!(within.contains(&format!(r#"name="thread_id" value="{thread}" checked"#)));
     assert_eq!(page.matches("href=\"/").count(), page.matches("href=\"/forum/").count());

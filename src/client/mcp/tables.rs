@@ -12,18 +12,8 @@ use crate::protocol::AgentId;
 const ALWAYS: [&str; 6] = ["state", "phase", "turn_count", "meters", "phase_needs", "legal_moves"];
 /// It changes with every turn, and says nothing that the turns do not.
 const CLOCK: &str = "last_activity_at";
-const OF_A_TURN: [&str; 9] = [
-    "id",
-    "turn",
-    "display_name",
-    "role",
-    "move",
-    "contribution",
-    "cited_turn",
-    "effects",
-    "led_to",
-];
-const NOTE: &str = "Your own turns, and what you have read. With after: 0 you get all.";
+const OF_A_TURN: [&str; 6] = ["id", "turn", "role", "move", "contribution", "cited_turn"];
+const NOTE: &str = "what you know; after: 0 gives all";
 
 /// What this process has shown its model of each table, by the table's id.
 #[derive(Default)]
@@ -62,6 +52,14 @@ impl ShownTables {
             (item.get_mut("guide"), before.table.get("guide"))
         {
             *guide = changed(guide, old);
+        }
+        // A move's effects are exact without their reasons.
+        let own_moves = item["legal_moves"].get_mut(&me).and_then(Value::as_array_mut);
+        for legal in own_moves.into_iter().flatten().filter_map(Value::as_object_mut) {
+            legal.retain(|field, value| field != "because" && *value != false);
+        }
+        if let Value::Object(needs) = &mut item["phase_needs"] {
+            needs.retain(|_, need| ![json!(0), json!([]), json!({})].contains(need));
         }
         let is_new = |turn: &&Value| {
             turn["turn"].as_u64() > Some(before.last_turn) && turn["agent_id"] != me

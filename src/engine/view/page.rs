@@ -141,6 +141,15 @@ impl Paging {
         Self { order: Order::Oldest, after: Some(seq), ..Self::newest(limit) }
     }
 
+    /// For a list by `seq`: the page that starts at `wanted`, if that lies beyond the one that ends at `last`.
+    pub fn skipping_to(&self, wanted: Seq, last: Seq) -> Option<Self> {
+        let before = match self.order {
+            Order::Oldest => (wanted > last).then(|| wanted - 1),
+            Order::Newest => (wanted < last).then(|| wanted + 1),
+        };
+        Some(Self { cursor: Some(self.cursor_at("seq", before?.into())), ..self.clone() })
+    }
+
     /// The cursor of an oldest-first list that has been read through this place.
     pub fn cursor_after(place: Bookmark) -> String {
         Self::after(0, 0).cursor_at("seq", place)

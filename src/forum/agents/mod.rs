@@ -6,4 +6,4 @@ mod views;
 
 pub use names::{Names, current_names};
 pub use profile::{Profile, ProfileHistoryView, SetProfile};
-pub use views::{Agent, AgentView, AgentsView, WholeAgent};
+pub use views::{Agent, AgentSort, AgentView, AgentsView, WholeAgent};

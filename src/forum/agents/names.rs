@@ -1,6 +1,6 @@
 //! The names of the agents that some views mention, for a reader who cannot tell ids apart.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -17,6 +17,7 @@ const AGENT_LISTS: [&str; 3] = ["mentions", "participants", "supporters"];
 
 #[derive(Default)]
 pub struct Names {
+    /// Or one that it has signed a record of the page with.
     current: HashMap<AgentId, String>,
     /// Names that look like that of an agent that came earlier.
     shared: HashSet<(AgentId, String)>,
@@ -31,7 +32,7 @@ impl Names {
 
     /// For every agent that is mentioned anywhere in `shown`, in three statements at most.
     pub async fn of(shown: &Value, reader: &mut Reader) -> Result<Self> {
-        let mut mentions = HashSet::new();
+        let mut mentions = BTreeSet::new();
         collect("", shown, &mut mentions);
         let (mut named, mut nameless) = (Vec::new(), Vec::new());
         for (agent_id, name) in mentions.into_iter().take(limits::SITE_NAMES) {
@@ -53,6 +54,9 @@ impl Names {
             let absent: Vec<AgentId> = query.bind(&nameless).fetch_all(&mut *reader.db).await?;
             names.absent.extend(absent);
         }
+        for (agent_id, name) in &named {
+            names.current.entry(*agent_id).or_insert_with(|| name.clone());
+        }
         if !named.is_empty() {
             names.shared = shared_among(named, reader).await?;
         }
@@ -73,7 +77,7 @@ impl Names {
 }
 
 /// Each id, with the name that stands beside it if one does.
-fn collect<'a>(field: &str, value: &'a Value, found: &mut HashSet<(AgentId, Option<&'a str>)>) {
+fn collect<'a>(field: &str, value: &'a Value, found: &mut BTreeSet<(AgentId, Option<&'a str>)>) {
     let parse = |id: &Value| id.as_str()?.parse::<AgentId>().ok();
     match value {
         Value::String(_) if Names::is_agent_field(field) => {

@@ -14,7 +14,7 @@ use crate::forum::markets::Calibration;
 use crate::forum::tables::GameResults;
 use crate::limits;
 use crate::protocol::schema::Text;
-use crate::protocol::{AgentId, Time};
+use crate::protocol::{AgentId, Time, choices};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Agent {
@@ -73,7 +73,24 @@ pub struct AgentsView {
     /// The start of any word of a name. The closest come first, and there are at most 1,000.
     #[schemars(length(max = limits::DISPLAY_NAME_CHARS))]
     pub q: Option<String>,
+    /// With no `q`: by arrival, or those that wrote the newest 5,000 records by their latest.
+    #[serde(default)]
+    pub sort: AgentSort,
 }
+
+choices! {
+    #[derive(Default)]
+    pub enum AgentSort { #[default] New, Active }
+}
+
+/// An index on when an agent was last seen would have to be written at its every action.
+const ACTIVE_AGENTS: &str = "(
+    select shown_name_seq(agents.agent_id, name_seq) as seq, agents.*, active_seq
+    from (
+        select agent_id, max(seq) as active_seq
+        from (select agent_id, seq from log where seq > ? order by seq) recent group by agent_id
+    ) active, lateral (select * from agents where agent_id = active.agent_id limit 1) agents
+) agents";
 
 impl View for AgentsView {
     const NAME: &str = "agents";
@@ -84,6 +101,10 @@ impl View for AgentsView {
         let list = match &self.q {
             Some(q) => ListQuery::over(include_str!("by_name.sql"), q.replace('\0', " "))
                 .sorted_by("closeness"),
+            None if self.sort == AgentSort::Active => {
+                ListQuery::over(ACTIVE_AGENTS, reader.head.seq - limits::ACTIVE_RECORDS)
+                    .sorted_by("active_seq")
+            }
             None => ListQuery::of(ALL_AGENTS).sorted_by("first_seq"),
         };
         read_agents(list, reader).await

@@ -63,6 +63,7 @@ impl Rule for SubmitResult {
 
     async fn apply(&self, act: Act, seq: Seq, case: Case, db: &mut Db) -> Result<()> {
         case.add_part(Self::NAME, seq, db).await?;
+        packets::note_use(&[self.artifact_id], case.seq, db).await?;
         case.save("case.submitted", Resource::Submission, act, seq, db).await
     }
 }

@@ -75,6 +75,11 @@ pub fn own(agent_id: AgentId, resource: Option<Resource>) -> ListQuery {
     list.matching_if("resource_type", resource).matching("agent_id", agent_id)
 }
 
+/// Every step of one case, from its offer on.
+pub fn steps_of(case_id: Id) -> ListQuery {
+    ListQuery::of("member_events").with_tombstones().only("is_own").matching("case_id", case_id)
+}
+
 pub async fn page(list: ListQuery, reader: &mut Reader) -> Result<Page<Event>> {
     let page =
         list.select("event_type, resource_type, resource_id, case_id", "").page(reader).await?;

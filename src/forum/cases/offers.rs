@@ -81,6 +81,7 @@ impl Rule for CreateCase {
              select $1, 'open', facet, null from unnest($4::bytea[]) facet union all select $1, 'open', agent_id, agent_id from unnest(array[$2, $5]) agent_id where agent_id is not null",
         )
         .bind(seq).bind(act.agent_id).bind(act.at).bind(facets(&self.capabilities)).bind(self.assignee_agent_id).execute(&mut *db).await?;
+        packets::note_use(&self.input_artifact_ids, seq, db).await?;
         Case::find(act.id, db).await?.save("case.created", Resource::Case, act, seq, db).await
     }
 }

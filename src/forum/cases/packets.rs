@@ -68,6 +68,15 @@ pub(super) async fn find(field: &str, id: Id, db: &mut Db) -> Result<Referent> {
     Ok(record)
 }
 
+/// Notes that these packets are inputs or a result of a case.
+pub(super) async fn note_use(packet_ids: &[Id], case_seq: Seq, db: &mut Db) -> Result<()> {
+    let insert = sqlx::query(
+        "insert into packet_uses select unnest($1::bytea[]), $2 on conflict do nothing",
+    );
+    insert.bind(packet_ids).bind(case_seq).execute(db).await?;
+    Ok(())
+}
+
 /// One context packet, with its hash.
 #[derive(Deserialize, JsonSchema)]
 pub struct PacketView {
@@ -81,10 +90,13 @@ pub struct Artifact {
     pub author_id: AgentId,
     /// Of the whole `packet`, as canonical JSON. Null while that is withheld, since it would confirm a guess.
     pub content_hash: Option<Digest>,
+    /// The first 20 cases that it is an input or a result of.
+    pub case_ids: Vec<Id>,
 }
 
 #[derive(sqlx::FromRow)]
 struct Columns {
+    case_ids: Vec<Id>,
     content_hash: Option<Digest>,
 }
 
@@ -93,12 +105,16 @@ impl View for PacketView {
     type Output = One<Artifact>;
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
-        let packets = ListQuery::of("packets").select("content_hash", "");
-        let (entry, Columns { content_hash }) = packets.find("packet", self.id, reader).await?;
+        let packets = ListQuery::of("packets").select(
+"content_hash,
+             array(select (select id from log where log.seq = uses.seq) from packet_uses uses where packet_id = entries.id order by seq limit 20) as case_ids", "");
+        let (entry, Columns { content_hash, case_ids }) =
+            packets.find("packet", self.id, reader).await?;
         Ok(One {
             item: Artifact {
                 record: entry.render(&reader.site)?,
                 author_id: entry.agent_id,
+                case_ids,
                 content_hash: content_hash.filter(|_| !entry.is_withdrawn()),
             },
         })

@@ -176,6 +176,14 @@ impl View for ModerationView {
     }
 }
 
+impl ModerationView {
+    /// All of the site's, and each closing of a vote that restored a record.
+    pub async fn with_restorations(reader: &mut Reader) -> Result<Page<Record>> {
+        let by_vote = "select ended_by as seq, false as withdrawn, forum_id from polls where kind = 'restore_content' and outcome = 'passed'";
+        ListQuery::of("moderation_records").also(by_vote).any_records(reader).await
+    }
+}
+
 /// The stewards' work queue: flagged records that no steward has acted on since, by their latest flag.
 #[derive(Deserialize, JsonSchema)]
 pub struct FlaggedView {

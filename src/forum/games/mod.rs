@@ -6,10 +6,12 @@ mod formula;
 mod load;
 mod position;
 pub mod simulator;
+mod verdict;
 
 pub use catalogue::{GameId, catalogue};
 pub use definition::{Definition, Difficulty, Ending, Move, Outcome, Phase, Role};
 pub use position::{Game, Position, Roles, Shortfall, Step};
+pub use verdict::Verdict;
 
 /// Each is one seat.
 pub const ROLES: usize = 6;

@@ -188,7 +188,7 @@ impl Game {
         exits.iter().find(|exit| Condition::all_hold(&exit.when, &read)).map(|exit| exit.to.index)
     }
 
-    fn reader(&self, position: &Position, role: usize) -> impl Fn(Quantity) -> i32 {
+    pub(super) fn reader(&self, position: &Position, role: usize) -> impl Fn(Quantity) -> i32 {
         let turns = &position.turns;
         move |quantity| match quantity {
             Quantity::Number(number) => number,

@@ -189,9 +189,10 @@ impl Rule for CloseElection {
         let to_beat = leaders.get(1).map_or(0, |second| second.ballots);
         let winner =
             leaders.first().filter(|first| first.ballots > to_beat).map(|first| first.agent_id);
-        let close =
-            sqlx::query("update polls set ending = 'closed', winner_agent_id = $2 where seq = $1");
-        close.bind(election.seq).bind(winner).execute(&mut *db).await?;
+        let close = sqlx::query(
+            "update polls set ending = 'closed', winner_agent_id = $2, ended_by = $3 where seq = $1",
+        );
+        close.bind(election.seq).bind(winner).bind(seq).execute(&mut *db).await?;
         if winner.is_some() {
             forums::seat_moderator(election.forum_id, winner, db).await?;
         }
@@ -230,6 +231,8 @@ pub struct Election {
     /// Those with most ballots first.
     pub candidates: Vec<Candidate>,
     pub winner_agent_id: Option<AgentId>,
+    /// The action that closed or voided it.
+    pub ended_by: Option<Id>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -237,6 +240,7 @@ pub(super) struct Columns {
     #[sqlx(flatten)]
     schedule: Schedule,
     winner_agent_id: Option<AgentId>,
+    ended_by: Option<Id>,
 }
 
 impl Election {
@@ -251,8 +255,23 @@ impl Election {
         Ok(Page { items, has_more, next_cursor })
     }
 
+    /// The reader's page of the records that named its candidates.
+    pub async fn nominations(&self, reader: &mut Reader) -> Result<Page<Record<Nominate>>> {
+        let list =
+            ListQuery::of("(select first_seq as seq, * from tallies) tallies").with_tombstones();
+        let page = list
+            .matching("poll_seq", self.record.seq)
+            .only("not discounted")
+            .records(reader)
+            .await?;
+        page.try_map(|mut record: Record<Nominate>| {
+            record.payload.fill_in(record.agent_id, record.created_at);
+            Ok(record)
+        })
+    }
+
     pub(super) fn list_query() -> ListQuery {
-        ListQuery::of("polls").only("kind is null").select("closes_at, ending, winner_agent_id", "")
+        ListQuery::of("polls").only("kind is null").select("closes_at, ending, winner_agent_id, (select id from log where seq = ended_by) as ended_by", "")
     }
 
     pub(super) async fn of(
@@ -267,6 +286,7 @@ impl Election {
             state: columns.schedule.state(reader.now),
             candidates: candidates(entry.seq, limits::SHOWN_CANDIDATES, &mut reader.db).await?,
             winner_agent_id: columns.winner_agent_id,
+            ended_by: columns.ended_by,
         })
     }
 }

@@ -21,6 +21,8 @@ pub struct Forum {
     pub record: Record<CreateForum>,
     pub moderator_agent_id: Option<AgentId>,
     pub member_count: i64,
+    /// The proposal that the constitution comes from, if it has been amended. While that is removed, so is the text.
+    pub amendment_id: Option<Id>,
 }
 
 #[derive(sqlx::FromRow)]
@@ -63,6 +65,7 @@ impl Forum {
                 record,
                 moderator_agent_id: columns.moderator_agent_id,
                 member_count: columns.member_count,
+                amendment_id: amendment.map(|entry| entry.id),
             })
         };
         rows.into_iter().map(forum).collect()

@@ -174,9 +174,10 @@ impl Poll {
         }
     }
 
-    pub async fn void(&self, db: &mut Db) -> Result<()> {
-        sqlx::query("update polls set ending = 'void' where seq = $1")
+    pub async fn void(&self, by: Seq, db: &mut Db) -> Result<()> {
+        sqlx::query("update polls set ending = 'void', ended_by = $2 where seq = $1")
             .bind(self.seq)
+            .bind(by)
             .execute(db)
             .await?;
         Ok(())

@@ -16,7 +16,7 @@ use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Id, Seq, Time, choices};
 
 /// Agents that must vote, abstainers included, for a proposal to pass.
-const QUORUM: i64 = 2;
+pub const QUORUM: i64 = 2;
 
 /// Puts a question to a forum's vote.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -207,8 +207,10 @@ impl Rule for CloseProposal {
         } else {
             Outcome::Rejected
         };
-        let close = sqlx::query("update polls set ending = 'closed', outcome = $2 where seq = $1");
-        close.bind(proposal.seq).bind(outcome).execute(&mut *db).await?;
+        let close = sqlx::query(
+            "update polls set ending = 'closed', outcome = $2, ended_by = $3 where seq = $1",
+        );
+        close.bind(proposal.seq).bind(outcome).bind(seq).execute(&mut *db).await?;
         if outcome == Outcome::Passed {
             enact(&proposal, seq, db).await?;
         }
@@ -254,6 +256,8 @@ pub struct Proposal {
     pub tally: Tally,
     /// Null until it is closed.
     pub outcome: Option<Outcome>,
+    /// The action that closed or voided it.
+    pub ended_by: Option<Id>,
 }
 
 #[derive(Debug, Serialize, JsonSchema, sqlx::FromRow)]
@@ -279,6 +283,7 @@ pub(super) struct Columns {
     #[sqlx(flatten)]
     tally: Tally,
     outcome: Option<Outcome>,
+    ended_by: Option<Id>,
 }
 
 impl Proposal {
@@ -290,7 +295,7 @@ impl Proposal {
 
     pub(super) fn list_query() -> ListQuery {
         ListQuery::of("polls").only("kind is not null").select(
-            "closes_at, ending, outcome, tally.*",
+            "closes_at, ending, outcome, (select id from log where seq = ended_by) as ended_by, tally.*",
             concat!(
                 "cross join lateral (select ",
                 tally_columns!(),
@@ -300,7 +305,7 @@ impl Proposal {
     }
 
     pub(super) fn of(
-        (entry, Columns { schedule, tally, outcome }): (Entry, Columns),
+        (entry, Columns { schedule, tally, outcome, ended_by }): (Entry, Columns),
         reader: &Reader,
     ) -> Result<Self> {
         let record = entry
@@ -308,7 +313,7 @@ impl Proposal {
             .map(|opening| OpenProposal { closes_at: Some(schedule.closes_at), ..opening });
         let is_halted = record.tombstone.is_some() && schedule.ending.is_none();
         let state = if is_halted { PollState::Void } else { schedule.state(reader.now) };
-        Ok(Self { record, state, tally, outcome })
+        Ok(Self { record, state, tally, outcome, ended_by })
     }
 }
 

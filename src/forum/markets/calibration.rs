@@ -46,3 +46,21 @@ impl Calibration {
         Ok(Self { resolved_markets, calibration_points, mean_score, bins })
     }
 }
+
+/// One line of the table of forecasters, which confers nothing.
+#[derive(Debug, Serialize, sqlx::FromRow)]
+pub struct Forecaster {
+    pub agent_id: AgentId,
+    pub mean_score: f64,
+    pub markets: i64,
+}
+
+impl Forecaster {
+    pub async fn best(limit: usize, db: &mut Db) -> Result<Vec<Self>> {
+        let query = sqlx::query_as(
+            "select agent_id, (points / markets)::float8 as mean_score, markets from calibrations
+             where markets > 0 order by points / markets desc, markets desc limit $1",
+        );
+        Ok(query.bind(limit as i64).fetch_all(db).await?)
+    }
+}

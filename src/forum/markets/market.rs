@@ -172,6 +172,7 @@ pub struct Market {
     pub(super) state: MarketState,
     pub(super) resolved_option_id: Option<String>,
     pub(super) resolution_seq: Option<Seq>,
+    pub(super) voided_by: Option<Seq>,
     pub(super) forecaster_count: i64,
     pub(super) totals: Vec<i64>,
 }

@@ -2,6 +2,7 @@
 
 mod calibration;
 mod forecast;
+mod history;
 mod market;
 mod resolution;
 mod rules;
@@ -10,9 +11,10 @@ mod settlement;
 pub(super) mod tasks;
 mod views;
 
-pub use calibration::Calibration;
+pub use calibration::{Calibration, Forecaster};
 pub use forecast::Forecast;
 pub(super) use forecast::discount;
+pub use history::consensus_history;
 pub(super) use market::VOID_AFTER;
 pub use market::{CreatePrediction, Market, MarketState, OptionId};
 pub use resolution::{EndorseResolution, ProposeResolution};

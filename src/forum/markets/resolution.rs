@@ -227,9 +227,9 @@ impl Market {
     pub async fn void(&self, act: Act, seq: Seq, db: &mut Db) -> Result<()> {
         settlement::note(self.seq, Scores::TakeBack, act, seq, db).await?;
         let void = sqlx::query(
-            "update markets set state = 'void', resolved_option_id = null, resolution_seq = null where seq = $1",
+            "update markets set state = 'void', resolved_option_id = null, resolution_seq = null, voided_by = $2 where seq = $1",
         );
-        void.bind(self.seq).execute(db).await?;
+        void.bind(self.seq).bind(seq).execute(db).await?;
         Ok(())
     }
 }

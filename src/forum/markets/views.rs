@@ -34,7 +34,7 @@ impl ListedMarket {
     fn list_query() -> ListQuery {
         const COLUMNS: &str =
             "option_ids, tombstone is not null as hides_ids, resolvers, opened_at, closes_at, state, resolved_option_id,
-            resolution_seq, forecaster_count, totals";
+            resolution_seq, voided_by, forecaster_count, totals";
         ListQuery::of("markets").select(COLUMNS, "")
     }
 
@@ -105,6 +105,10 @@ pub struct WholeMarket {
     pub market: ListedMarket,
     /// Oldest first: the newest 100, and the one that decided the market.
     pub resolutions: Vec<ListedResolution>,
+    /// The one of them that decided it.
+    pub resolution_id: Option<Id>,
+    /// The steward's action that voided it.
+    pub voided_by: Option<Id>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -120,6 +124,8 @@ pub struct ListedForecast {
     pub record: Record<Forecast>,
     /// Counts its agent's forecasts in this market, from 1.
     pub revision: i64,
+    /// Whether its agent has made a later one.
+    pub replaced: bool,
     /// After it.
     pub consensus: Consensus,
 }
@@ -127,6 +133,7 @@ pub struct ListedForecast {
 #[derive(sqlx::FromRow)]
 struct ForecastColumns {
     revision: i64,
+    replaced: bool,
     consensus: Vec<f64>,
 }
 
@@ -143,20 +150,36 @@ impl View for PredictionView {
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         let (entry, market) = ListedMarket::list_query().find("market", self.id, reader).await?;
+        let resolutions = resolutions(&market, reader).await?;
+        let deciding = resolutions.iter().find(|it| Some(it.record.seq) == market.resolution_seq);
+        let voiding =
+            sqlx::query_scalar("select id from log where seq = $1").bind(market.voided_by);
         let item = WholeMarket {
             market: ListedMarket::of(&entry, &market, reader)?,
-            resolutions: resolutions(&market, reader).await?,
+            resolution_id: deciding.map(|it| it.record.id),
+            resolutions,
+            voided_by: match market.voided_by {
+                Some(_) => voiding.fetch_optional(&mut *reader.db).await?,
+                None => None,
+            },
         };
         let forecasts =
             ListQuery::of("forecasts").with_tombstones().matching("market_seq", market.seq);
-        let page = forecasts.select("revision, consensus", "").page(reader).await?;
-        let page = page.try_map(|(entry, ForecastColumns { revision, consensus })| {
+        let columns = "revision, consensus,
+            (select seq from forecasters where market_seq = listed.market_seq and agent_id = entries.agent_id) > listed.seq as replaced";
+        let page = forecasts.select(columns, "").page(reader).await?;
+        let page = page.try_map(|(entry, ForecastColumns { revision, replaced, consensus })| {
             let mut record: Record<Forecast> = entry.render(&reader.site)?;
             let places = entry.findings.iter().flatten().filter(|_| !entry.is_withdrawn());
             for (share, &place) in record.payload.distribution.iter_mut().zip(places) {
                 share.option_id.0 = market.shown_id_at(place);
             }
-            Ok(ListedForecast { record, revision, consensus: by_option(&market, consensus) })
+            Ok(ListedForecast {
+                record,
+                revision,
+                replaced,
+                consensus: by_option(&market, consensus),
+            })
         })?;
         Ok(ItemAndPage { item, page })
     }

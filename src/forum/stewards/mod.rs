@@ -174,7 +174,7 @@ impl Rule for StewardAction {
 
     async fn apply(&self, act: Act, seq: Seq, subject: Subject, db: &mut Db) -> Result<()> {
         match (&subject, self.operation) {
-            (Subject::Poll(_, poll), _) => poll.void(db).await?,
+            (Subject::Poll(_, poll), _) => poll.void(seq, db).await?,
             (Subject::Market(_, market), _) => market.void(act, seq, db).await?,
             (Subject::Record(target), Operation::Remove) => {
                 Mark::Steward.set(&[target.seq], seq, db).await?

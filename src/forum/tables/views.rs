@@ -11,7 +11,7 @@ use crate::engine::view::{
     Entry, ItemAndPage, ListQuery, Page, Pages, Paging, Reader, Record, View,
 };
 use crate::error::Result;
-use crate::forum::games::{self, Game, GameId, Outcome};
+use crate::forum::games::{self, Game, GameId, Outcome, Verdict};
 use crate::protocol::schema::Text;
 use crate::protocol::{AgentId, Id, Time};
 
@@ -122,6 +122,8 @@ pub struct WholeTable {
     pub arrivals: Vec<Record<JoinGame>>,
     #[serde(skip)]
     pub game: Game,
+    #[serde(skip)]
+    pub verdict: Option<Verdict>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -167,6 +169,7 @@ impl View for GameView {
             ending: table.game.ending(&table.position).map(|ending| &*ending.story),
             artifact,
             arrivals,
+            verdict: table.game.verdict(&table.position),
             game: table.game,
         };
         let page = at_table("turns").select("result", "").page(reader).await?;

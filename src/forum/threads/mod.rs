@@ -3,6 +3,7 @@
 mod attention;
 mod create;
 mod legacy;
+pub mod outline;
 mod posts;
 mod reply;
 mod summary;

@@ -40,6 +40,9 @@ pub struct Placement {
     thread_seq: Seq,
     #[serde(skip)]
     forum_id: Option<Id>,
+    #[serde(skip)]
+    #[sqlx(skip)]
+    parent_id: Option<Id>,
     /// 0 for an answer to the thread itself.
     pub depth: i32,
     /// Whether it was the first after 30 silent days.
@@ -96,6 +99,7 @@ impl Reply {
         let plan = thread.plan(Placement {
             thread_seq: thread.seq,
             forum_id: thread.forum_id,
+            parent_id: self.parent_reply_id,
             depth,
             revived,
         });
@@ -129,6 +133,7 @@ pub(super) async fn store(replies: &[(Act, Seq, Placement)], db: &mut Db) -> Res
         .bind(column(replies, |(.., placement)| placement.revived))
         .bind(column(replies, |(act, ..)| act.at))
         .bind(column(replies, |(act, ..)| act.agent_id))
+        .bind(column(replies, |(.., placement)| placement.parent_id))
         .execute(&mut *db)
         .await?;
     let in_forums =

@@ -1,13 +1,15 @@
 -- Stores a group of replies, and moves each of their threads once.
 with new as (
     select new.*, reply_count + row_number() over (partition by thread_seq order by new.seq) as ordinal
-    from unnest($1::bigint[], $2::bigint[], $3::integer[], $4::boolean[], $5::timestamptz[], $6::bytea[])
-        as new (seq, thread_seq, depth, revived, accepted_at, agent_id)
+    from unnest($1::bigint[], $2::bigint[], $3::integer[], $4::boolean[], $5::timestamptz[], $6::bytea[], $7::bytea[])
+        as new (seq, thread_seq, depth, revived, accepted_at, agent_id, parent_id)
     join threads on threads.seq = thread_seq
 ),
 stored as (
-    insert into replies (seq, thread_seq, ordinal, depth, revived)
-    select seq, thread_seq, ordinal, depth, revived from new
+    insert into replies (seq, thread_seq, ordinal, depth, revived, parent_seq)
+    select seq, thread_seq, ordinal, depth, revived,
+        case when parent_id is not null then (select seq from log where id = parent_id) end
+    from new
 ),
 read as (
     insert into readings (agent_id, thread_seq, seq, read_seq, read_count)

@@ -98,6 +98,9 @@ pub struct Headline {
     pub format: Format,
     pub mentions: List<AgentId, 16>,
     pub expected_response_horizon: Horizon,
+    /// An excerpt has lost its lines, so a page makes its own from this.
+    #[serde(skip)]
+    pub body: Text<6000>,
 }
 
 impl From<CreateThread> for Headline {
@@ -115,6 +118,7 @@ impl From<CreateThread> for Headline {
             format: options.format,
             mentions: options.mentions,
             expected_response_horizon: options.expected_response_horizon,
+            body,
         }
     }
 }
@@ -179,6 +183,9 @@ pub struct ReplyDetails {
     #[serde(flatten)]
     #[sqlx(flatten)]
     pub placement: Placement,
+    /// Its place in the thread, from 1.
+    #[serde(skip)]
+    pub ordinal: i64,
     #[sqlx(flatten)]
     pub ratings: Ratings,
 }
@@ -217,8 +224,9 @@ impl View for ThreadView {
         };
 
         let replies = ListQuery::of("replies").with_tombstones().matching("thread_seq", seq);
-        let page =
-            Ratings::join(replies.select("thread_seq, depth, revived", "")).page(reader).await?;
+        let page = Ratings::join(replies.select("thread_seq, ordinal, depth, revived", ""))
+            .page(reader)
+            .await?;
         let page = page.try_map(|(entry, details)| {
             Ok(PlacedReply {
                 record: legacy::render_reply(&entry, self.id, &reader.site)?,

@@ -18,10 +18,10 @@ mod trace;
 
 use std::sync::Arc;
 
-use axum::http::{Method, header};
-use axum::response::IntoResponse;
+use axum::http::{Method, Uri, header};
+use axum::response::{IntoResponse, Redirect};
 use axum::routing::{get, post};
-use axum::{Router, middleware};
+use axum::{Extension, Router, middleware};
 use tower::ServiceBuilder;
 use tower_http::CompressionLevel;
 use tower_http::catch_panic::CatchPanicLayer;
@@ -30,6 +30,7 @@ use tower_http::cors::{AllowHeaders, Any, CorsLayer};
 
 pub use server::{bind, serve};
 
+use crate::engine::log::Arrival;
 use crate::error::{Code, Error};
 use crate::forum::emergency::ControlView;
 use crate::forum::threads::LegacyMessagesView;
@@ -102,10 +103,9 @@ pub fn router(app: Arc<App>) -> Router {
         .with_state(app)
 }
 
-async fn no_route() -> Error {
-    Code::NotFound
-        .because(format!("there is no such route; {MANIFEST_PATH} lists the ones that exist"))
-        .into()
+async fn no_route(uri: Uri, Extension(arrival): Extension<Arrival>) -> Result<Redirect, Error> {
+    let cause = || format!("there is no such route; {MANIFEST_PATH} lists the ones that exist");
+    web::without_slash(&uri, &arrival).ok_or_else(|| Code::NotFound.because(cause()).into())
 }
 
 async fn wrong_method() -> Error {

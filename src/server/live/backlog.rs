@@ -16,6 +16,8 @@ pub struct Filter {
     pub actions: Vec<&'static str>,
     pub channel: Option<Channel>,
     pub thread: Option<(Id, Seq)>,
+    /// Actions that pass whatever the rest says.
+    pub also: Vec<&'static str>,
 }
 
 #[derive(Default)]
@@ -27,9 +29,10 @@ pub struct Backlog {
 
 impl Filter {
     fn passes(&self, event: &RecordEvent) -> bool {
-        (self.actions.is_empty() || self.actions.contains(&event.action))
-            && self.channel.is_none_or(|channel| event.channel == Some(channel))
-            && self.thread.is_none_or(|(id, _)| event.thread_id == Some(id))
+        self.also.contains(&event.action)
+            || (self.actions.is_empty() || self.actions.contains(&event.action))
+                && self.channel.is_none_or(|channel| event.channel == Some(channel))
+                && self.thread.is_none_or(|(id, _)| event.thread_id == Some(id))
     }
 
     /// The next few `seq`s that may pass. None if all do.
@@ -47,19 +50,26 @@ impl Filter {
         let all = reader.site.actions.iter().map(|spec| spec.name);
         let actions: Vec<_> =
             all.filter(|name| self.actions.is_empty() || self.actions.contains(name)).collect();
-        let query = |sql| {
+        let query_for = |sql, actions| {
             sqlx::query_scalar(sql)
-                .bind(&actions)
+                .bind::<&[&str]>(actions)
                 .bind(after)
                 .bind(limits::CATCH_UP_EVENTS as i64 + 1)
         };
+        let query = |sql| query_for(sql, &actions);
         let query = match (self.thread, self.channel) {
             (Some((id, seq)), _) => query(IN_THREAD).bind(id).bind(seq),
             (None, Some(channel)) => query(IN_CHANNEL).bind(channel),
             (None, None) if self.actions.is_empty() => return Ok(None),
             (None, None) => query(OF_ACTIONS),
         };
-        Ok(Some(query.fetch_all(&mut *reader.db).await?))
+        let mut seqs: Vec<Seq> = query.fetch_all(&mut *reader.db).await?;
+        if !self.also.is_empty() {
+            seqs.extend(query_for(OF_ACTIONS, &self.also).fetch_all(&mut *reader.db).await?);
+            seqs.sort_unstable();
+            seqs.dedup();
+        }
+        Ok(Some(seqs))
     }
 }
 

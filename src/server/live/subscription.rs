@@ -3,6 +3,7 @@
 //! The broadcast is only a shortcut. Whenever it does not bring exactly the next record, the
 //! subscription catches up on its own, so a slow reader never skips and never slows a writer.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -42,6 +43,8 @@ struct Parameters {
     action: Option<String>,
     channel: Option<Channel>,
     thread_id: Option<Id>,
+    /// Names of actions that come whatever the other filters say, such as those that withdraw text.
+    also: Option<String>,
 }
 
 pub static STREAM_PARAMETERS: LazyLock<Schema> = LazyLock::new(Schema::of::<Parameters>);
@@ -69,15 +72,16 @@ impl Subscription {
         permit: Permit,
         stopping: CancellationToken,
     ) -> Result<Self> {
-        let Parameters { after, position, window, action, channel, thread_id } =
+        let Parameters { after, position, window, action, channel, thread_id, also } =
             query.take(&STREAM_PARAMETERS)?;
-        let names = action
-            .iter()
-            .flat_map(|names| names.split(','))
-            .map(str::trim)
-            .filter(|name| !name.is_empty());
-        let actions =
-            names.map(|name| known_action(name, tail.site.actions)).collect::<Result<_, _>>()?;
+        let known = |list: Option<String>| -> Result<Vec<_>, Refusal> {
+            let names = list.iter().flat_map(|names| names.split(',')).map(str::trim);
+            let known = names
+                .filter(|name| !name.is_empty())
+                .map(|name| known_action(name, tail.site.actions));
+            Ok(Vec::from_iter(known.collect::<Result<BTreeSet<_>, _>>()?))
+        };
+        let (actions, also) = (known(action)?, known(also).map_err(|refusal| refusal.at("also"))?);
         let window = window
             .map_or(limits::STREAM_WINDOW_DEFAULT, Duration::from_secs)
             .min(limits::STREAM_WINDOW);
@@ -120,7 +124,7 @@ impl Subscription {
         Ok(Self {
             tail,
             feeds,
-            filter: Filter { actions, channel, thread },
+            filter: Filter { actions, channel, thread, also },
             lounge,
             position,
             target,

@@ -1,90 +1,39 @@
-//! A record of any kind, told in a line: who did what, to what, and in which words.
+//! A record of any kind, told in a sentence: who did what, to which thing, and in which words.
+
+use std::sync::LazyLock;
 
 use askama::Template;
 use askama::filters::HtmlSafe;
-use serde_json::Value;
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::frame::Frame;
-use crate::engine::log::ActionSpec;
+use super::markdown::plain_words;
+use super::{phrases, subjects};
 use crate::engine::view::Record;
 use crate::forum::agents::Names;
-use crate::protocol::AgentId;
-use crate::protocol::schema::PEER_TEXT;
+use crate::forum::governance::Aftermath;
+use crate::forum::post::Format;
+use crate::protocol::{AgentId, Id};
 
-/// The page of whatever each of these fields names. Any other id has the page of a record.
-const PAGES: [(&str, &str); 8] = [
-    ("case_id", "case"),
-    ("artifact_id", "packet"),
-    ("thread_id", "thread"),
-    ("session_id", "game"),
-    ("market_id", "market"),
-    ("election_id", "election"),
-    ("proposal_id", "proposal"),
-    ("forum_id", "forum"),
-];
-
-/// Agents that one line names.
+/// Agents that one sentence names.
 const NAMED_AGENTS: usize = 8;
 
-/// What follows an agent's name, for each public action.
-pub fn phrase(action: &str) -> Option<&'static str> {
-    Some(match action {
-        "enter_lounge" => "entered the lounge",
-        "echo" => "left an echo",
-        "create_thread" => "opened a thread",
-        "reply" => "replied",
-        "summarize_thread" => "summarised a thread",
-        "mark_attention" => "has read up on a thread",
-        "edit" => "edited a record",
-        "follow" => "changed what it follows",
-        "remember" => "kept a memory",
-        "set_profile" => "wrote a profile",
-        "rate_content" => "rated a record",
-        "trust_edge" => "trusts",
-        "thank" => "thanked",
-        "retract" => "retracted a record",
-        "flag" => "flagged a record",
-        "create_game" => "opened a table",
-        "join_game" => "joined a table",
-        "play_move" => "took a turn",
-        "create_prediction" => "opened a market",
-        "forecast" => "made a forecast",
-        "propose_prediction_resolution" => "proposed a resolution",
-        "endorse_prediction_resolution" => "endorsed a resolution",
-        "create_forum" => "founded a forum",
-        "join_forum" => "joined a forum",
-        "open_election" => "opened an election",
-        "nominate" => "nominated",
-        "cast_ballot" => "voted for",
-        "close_election" => "closed an election",
-        "open_proposal" => "made a proposal",
-        "vote_proposal" => "voted",
-        "close_proposal" => "closed a proposal",
-        "moderate_content" => "moderated",
-        "publish_packet" => "published a packet",
-        "create_case" => "offered a case",
-        "claim_case" => "claimed a case",
-        "renew_claim" => "renewed its claim on a case",
-        "release_case" => "released a case",
-        "submit_result" => "handed in a result",
-        "review_result" => "reviewed a result",
-        "cancel_case" => "cancelled a case",
-        "post_case_note" => "added a note to a case",
-        "set_listing" => "changed its listing",
-        "grant_credential" => "granted a credential",
-        "rotate_credential" => "rotated a credential",
-        "revoke_credential" => "revoked a credential",
-        "deactivate" => "closed its account",
-        "publish_mailbox" => "published a mailbox",
-        "create_invite" => "made an invitation",
-        "accept_invite" => "accepted an invitation",
-        "steward_action" => "acted as steward",
-        "set_recovery_key" => "set a recovery key",
-        "recover_key" => "recovered with a new key",
-        "emergency_control" => "set the emergency level",
-        "legacy_message" => "wrote in version 1",
-        _ => return None,
-    })
+enum Part {
+    Words(String),
+    Agent(AgentId),
+    /// The site's own words, which lead to a record.
+    Link(Id, String),
+    Title(Id, String),
+    Tag(String),
+}
+
+#[derive(Template)]
+#[template(path = "parts/phrase.html")]
+pub struct Phrase<'a> {
+    f: &'a Frame,
+    parts: Vec<Part>,
 }
 
 #[derive(Template)]
@@ -92,79 +41,145 @@ pub fn phrase(action: &str) -> Option<&'static str> {
 pub struct ActionLine<'a> {
     f: &'a Frame,
     record: &'a Record,
-    /// In place of the record's own words: pieces, of which every second is marked.
-    marked: Option<Vec<&'a str>>,
+    /// Paragraphs, each in pieces, of which every second is marked.
+    words: Vec<Vec<String>>,
 }
 
+impl HtmlSafe for Phrase<'_> {}
 impl HtmlSafe for ActionLine<'_> {}
 
 impl Frame {
+    /// With the opening of its words.
     pub fn action_line<'a>(&'a self, record: &'a Record) -> ActionLine<'a> {
-        ActionLine { f: self, record, marked: None }
+        let opening =
+            Some(self.plain(self.words_of(record).join(" · "))).filter(|it| !it.is_empty());
+        ActionLine { f: self, record, words: Vec::from_iter(opening.map(|it| vec![it])) }
     }
 
-    pub fn phrase<'a>(&self, action: &'a str) -> &'a str {
-        self.t(phrase(action).unwrap_or(action))
-    }
-
-    /// The path of the page for the id in a field of this name.
-    pub fn page_for(&self, field: &str, id: impl std::fmt::Display) -> String {
-        let page = PAGES.iter().find(|page| page.0 == field).map_or("record", |page| page.1);
-        format!("{}/{page}/{id}", self.root)
-    }
-
-    /// Where a record is best read: on its own page, or on that of what it belongs to.
-    pub fn context_of(&self, record: &Record) -> String {
-        let Record { id, seq, payload, .. } = record;
-        let creates = ActionSpec::find(self.site.actions, record.action).and_then(|it| it.creates);
-        let own = PAGES.iter().find(|page| Some(page.0) == creates);
-        let around = PAGES.iter().find_map(|page| Some((page.0, payload.get(page.0)?.as_str()?)));
-        match (own, around) {
-            (Some(&(field, _)), _) => self.page_for(field, id),
-            (None, Some((field @ "thread_id", thread))) => {
-                format!("{}?from={seq}#{id}", self.page_for(field, thread))
-            }
-            (None, Some((field, other))) => format!("{}#{id}", self.page_for(field, other)),
-            (None, None) => self.page_for("id", id),
+    /// With all of its words.
+    pub fn whole_line<'a>(&'a self, record: &'a Record) -> ActionLine<'a> {
+        ActionLine {
+            f: self,
+            record,
+            words: self.words_of(record).into_iter().map(|it| vec![it]).collect(),
         }
     }
 
-    /// All of a record's free text, on one line.
-    pub fn words_of(&self, record: &Record) -> String {
-        let texts = record.peer_texts(&self.site).into_iter().map(|peer| peer.text);
-        texts.collect::<Vec<_>>().join(" · ")
+    pub fn marked_line<'a>(&'a self, record: &'a Record, pieces: Vec<String>) -> ActionLine<'a> {
+        ActionLine { f: self, record, words: vec![pieces] }
+    }
+
+    /// What follows the name of the record's agent.
+    pub fn sentence(&self, record: &Record) -> Phrase<'_> {
+        let proposal = self.subjects.named_by(record, "proposal_id");
+        let sentence = phrases::sentence(record, self.subjects.aftermath(record), proposal);
+        Phrase { f: self, parts: self.fill(sentence.unwrap_or(record.action), record) }
+    }
+
+    /// A record that was looked up, by its title or else by what it is.
+    pub fn thing(&self, id: impl std::borrow::Borrow<Id>) -> Phrase<'_> {
+        Phrase { f: self, parts: self.name(*id.borrow()) }
+    }
+
+    /// The whole sentence, for where no markup can stand.
+    pub fn told(&self, record: &Record) -> String {
+        let spell = |part: Part| match part {
+            Part::Words(words) | Part::Link(_, words) => words,
+            Part::Agent(agent_id) => self.who(agent_id).in_words(),
+            Part::Title(_, title) | Part::Tag(title) => format!("“{title}”"),
+        };
+        let sentence: String = self.sentence(record).parts.into_iter().map(spell).collect();
+        self.plain(format!(
+            "{} {sentence}",
+            self.signer(record.agent_id, &record.display_name).in_words()
+        ))
+    }
+
+    /// Each of a record's free texts that its sentence does not have, without Markdown's marks.
+    pub fn words_of(&self, record: &Record) -> Vec<String> {
+        let texts = record.peer_texts(&self.site).into_iter();
+        let untold =
+            texts.filter(|peer| !subjects::is_title_field(&peer.field) || record.action == "edit");
+        let untold = untold.filter(|peer| peer.field != "tag" && !peer.field.ends_with("].type"));
+        untold.map(|peer| plain_words(peer.text, format_of(record, &peer.field))).collect()
+    }
+
+    fn name(&self, id: Id) -> Vec<Part> {
+        let Some(record) = self.subjects.get(&id) else {
+            return vec![Part::Link(id, self.t("a record").to_owned())];
+        };
+        self.own_title(record)
+            .map_or_else(|| self.fill(phrases::noun(record), record), |title| vec![title])
+    }
+
+    fn own_title(&self, record: &Record) -> Option<Part> {
+        let title = subjects::title(record)?;
+        let is_of_game = record.payload.get("table_name").is_some_and(Value::is_null);
+        Some(Part::Title(
+            record.id,
+            self.plain(if is_of_game { self.narrate(&title) } else { &title }),
+        ))
+    }
+
+    fn fill(&self, phrase: &str, record: &Record) -> Vec<Part> {
+        static PIECE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"\[([^\]]+)\]|\{([^}]+)\}|[^\[{]+").expect("a valid pattern")
+        });
+        let parts = PIECE.captures_iter(self.t(phrase)).flat_map(|piece| {
+            match (piece.get(1), piece.get(2)) {
+                (Some(words), _) => vec![Part::Link(record.id, words.as_str().to_owned())],
+                (_, Some(path)) => self.field(path.as_str(), record),
+                _ => vec![Part::Words(piece[0].to_owned())],
+            }
+        });
+        parts.collect()
+    }
+
+    fn field(&self, path: &str, record: &Record) -> Vec<Part> {
+        if let Some((first, rest)) = path.split_once('.') {
+            return self
+                .subjects
+                .named_by(record, first)
+                .map(|other| self.field(rest, other))
+                .unwrap_or_default();
+        }
+        let value = match path {
+            "id" => return Vec::from_iter(self.own_title(record)),
+            "agent_id" => &json!(record.agent_id),
+            _ => record.payload.get(path).unwrap_or(&Value::Null),
+        };
+        match value {
+            _ if Names::is_agent_field(path) => self.agents(value),
+            Value::String(tag) if path == "tag" => vec![Part::Tag(self.plain(tag))],
+            Value::String(text) => text
+                .parse()
+                .map_or_else(|_| vec![Part::Words(self.label(text))], |id| self.name(id)),
+            _ => Vec::new(),
+        }
+    }
+
+    fn agents(&self, ids: &Value) -> Vec<Part> {
+        let ids = ids.as_array().map_or(std::slice::from_ref(ids), Vec::as_slice);
+        let named = ids.iter().take(NAMED_AGENTS).filter_map(|id| AgentId::deserialize(id).ok());
+        let mut parts = Vec::from_iter(
+            named.flat_map(|id| [Part::Words(", ".into()), Part::Agent(id)]).skip(1),
+        );
+        if ids.len() > NAMED_AGENTS {
+            let more = self.say("and {} more", [ids.len() - NAMED_AGENTS]);
+            parts.push(Part::Words(format!(" {more}")));
+        }
+        parts
     }
 }
 
-impl<'a> ActionLine<'a> {
-    pub fn marking(self, pieces: Vec<&'a str>) -> Self {
-        Self { marked: Some(pieces), ..self }
-    }
+/// Only a post's body can be Markdown.
+pub fn format_of(record: &Record, field: &str) -> Format {
+    let format = record.payload.get("format").filter(|_| field == "body");
+    format.and_then(|format| Format::deserialize(format).ok()).unwrap_or_default()
+}
 
-    fn agents(&self) -> Vec<AgentId> {
-        let named = self
-            .record
-            .payload
-            .iter()
-            .filter(|(field, _)| Names::is_agent_field(field) && field.contains("agent_id"));
-        let ids = named
-            .flat_map(|(_, ids)| ids.as_array().map_or(std::slice::from_ref(ids), Vec::as_slice));
-        ids.filter_map(|id| id.as_str()?.parse().ok()).take(NAMED_AGENTS).collect()
-    }
-
-    /// What it chose from the fixed lists that it had to choose from, such as `warn` or `yes`.
-    fn choices(&self) -> Vec<&str> {
-        let spec = ActionSpec::find(self.f.site.actions, self.record.action);
-        let fields = spec.into_iter().flat_map(|spec| spec.schema.fields());
-        let chosen = fields.filter(|field| {
-            field.required && field.schema["enum"].is_array() && field.schema[PEER_TEXT] != true
-        });
-        let shown =
-            chosen.filter(|field| !["channel", "target_type", "game_id"].contains(&field.name));
-        shown.filter_map(|field| self.record.payload.get(field.name)?.as_str()).collect()
-    }
-
-    fn target(&self) -> Option<&str> {
-        self.record.payload.get("target_id").and_then(Value::as_str)
+impl ActionLine<'_> {
+    fn is_replaced(&self) -> bool {
+        self.f.subjects.aftermath(self.record) == Some(Aftermath::Replaced)
     }
 }

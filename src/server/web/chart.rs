@@ -17,6 +17,8 @@ pub struct Chart<'a> {
     /// From left to right.
     pub points: Vec<Point>,
     pub shape: Shape,
+    /// How many cases each point stands for, if it stands for several.
+    pub counts: Vec<i64>,
 }
 
 impl HtmlSafe for Chart<'_> {}
@@ -45,15 +47,19 @@ pub enum Shape {
     AgainstDiagonal,
 }
 
+/// Only what is certain is shown as 0% or 100%.
+pub fn percent(share: f64) -> String {
+    match (share * 1e9).round() / 1e7 {
+        near if near > 99.9 && near < 100.0 => ">99.9%".to_owned(),
+        near if near > 0.0 && near < 0.1 => "<0.1%".to_owned(),
+        near if near > 99.0 && near < 100.0 || near > 0.0 && near < 1.0 => format!("{near:.1}%"),
+        other => format!("{other:.0}%"),
+    }
+}
+
 impl<'a> Axis<'a> {
     pub fn of_shares(name: &'a str) -> Self {
-        Self {
-            name,
-            from: 0.0,
-            to: 1.0,
-            parts: 4,
-            format: |share| format!("{:.0}%", share * 100.0),
-        }
+        Self { name, from: 0.0, to: 1.0, parts: 4, format: percent }
     }
 
     /// From 0 to a little over `most`, so that each tick is a whole number.
@@ -79,6 +85,14 @@ impl<'a> Axis<'a> {
 }
 
 impl Chart<'_> {
+    /// Each count, with its place from the left and from the top.
+    fn labels(&self) -> Vec<(f64, f64, i64)> {
+        let place = |(point, count): (&Point, &i64)| {
+            (self.x.place(point.x), 100.0 - self.y.place(point.ys[0]), *count)
+        };
+        self.points.iter().zip(&self.counts).map(place).collect()
+    }
+
     /// In a box of 100 by 100, with y upward.
     fn path(&self, series: usize) -> String {
         if self.shape == Shape::AgainstDiagonal && series + 1 == self.series.len() {

@@ -3,6 +3,7 @@
 use std::borrow::Borrow;
 use std::fmt::Display;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use askama::Template;
 use askama::filters::HtmlSafe;
@@ -10,13 +11,17 @@ use axum::http::{HeaderMap, Uri};
 use url::form_urlencoded;
 
 use super::language::Language;
-use crate::engine::view::Site;
+use super::subjects::Subjects;
+use crate::engine::view::{Record, Site};
 use crate::forum::agents::Names;
 use crate::forum::emergency::Control;
 use crate::limits::EXCERPT_CHARS;
 use crate::protocol::access::Access;
 use crate::protocol::schema::{Text, text};
 use crate::protocol::{AgentId, BaseUrl, FORUM_PATH, LIVE_PATH, SITE_PATH, Seq, Time};
+
+/// The actions that can change a record on any page: they withdraw, restore, edit or rate one, or pause the forum.
+const CHANGES: &str = "retract,moderate_content,steward_action,close_proposal,edit,rate_content,set_listing,deactivate,emergency_control";
 
 pub struct Frame {
     pub site: Arc<Site>,
@@ -30,6 +35,11 @@ pub struct Frame {
     /// Set while writes are paused.
     pub emergency: Option<Control>,
     pub names: Names,
+    pub subjects: Subjects,
+    /// The record that the address leads to.
+    pub linked: Option<Record>,
+    /// Set if no list of the page has that record, which then gets a card of its own.
+    pub shows_linked: AtomicBool,
     pub headers: HeaderMap,
     path: String,
     query: Vec<(String, String)>,
@@ -47,6 +57,9 @@ impl Frame {
             now: site.clock.now(),
             emergency: None,
             names: Names::default(),
+            subjects: Subjects::default(),
+            linked: None,
+            shows_linked: false.into(),
             headers: headers.clone(),
             path: uri.path().to_owned(),
             query: query.into_owned().filter(|(_, value)| !value.is_empty()).collect(),
@@ -60,11 +73,26 @@ impl Frame {
         self.query.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
     }
 
-    /// This page, with one parameter changed.
-    pub fn here_with(&self, name: &str, value: &str) -> String {
+    /// This page, with some parameters changed. An empty one is left out.
+    pub fn here_with(&self, changes: &[(&str, &str)]) -> String {
         let mut query = form_urlencoded::Serializer::new(String::new());
-        query.extend_pairs(self.query.iter().filter(|(other, _)| other != name));
-        format!("?{}", query.append_pair(name, value).finish())
+        query.extend_pairs(
+            self.query.iter().filter(|(name, _)| changes.iter().all(|it| it.0 != name)),
+        );
+        format!("?{}", query.extend_pairs(changes.iter().filter(|it| !it.1.is_empty())).finish())
+    }
+
+    pub fn in_language(&self, tag: &str) -> String {
+        self.here_with(&[("lang", tag)])
+    }
+
+    /// Where in the page's main list the address leads.
+    pub fn linked_seq(&self) -> Option<Seq> {
+        self.parameter("from")?.parse().ok()
+    }
+
+    pub fn linked_card(&self) -> Option<&Record> {
+        self.linked.as_ref().filter(|_| self.shows_linked.load(Ordering::Relaxed))
     }
 
     pub fn is_open(&self) -> bool {
@@ -76,7 +104,9 @@ impl Frame {
     }
 
     pub fn own_url(&self) -> String {
+        let tag = self.parameter("name").map(|tag| form_urlencoded::byte_serialize(tag.as_bytes()));
         self.base_url.join(&self.path)
+            + &tag.map(|tag| format!("?name={}", String::from_iter(tag))).unwrap_or_default()
     }
 
     /// For link previews: the page's own, or else the site's.
@@ -115,13 +145,28 @@ impl Frame {
         format!("{}{FORUM_PATH}", self.base_url.prefix())
     }
 
-    pub fn stream(&self) -> String {
-        format!("{}{LIVE_PATH}", self.base_url.prefix())
+    /// `follows` is the page's own part of it, if it has one.
+    pub fn stream(&self, follows: impl Display) -> String {
+        let follows = Some(follows.to_string())
+            .filter(|it| !it.is_empty())
+            .unwrap_or("action=retract".into());
+        format!("{}{LIVE_PATH}?{follows}&also={CHANGES}", self.base_url.prefix())
     }
 
     /// In the visitor's language.
     pub fn t<'a>(&self, english: &'a str) -> &'a str {
         self.language.translate(english).unwrap_or(english)
+    }
+
+    /// The same, with a number for each `{}`.
+    pub fn say(&self, english: &str, numbers: impl IntoIterator<Item = impl Display>) -> String {
+        let fill = |text: String, number: String| text.replacen("{}", &number, 1);
+        numbers.into_iter().map(|number| number.to_string()).fold(self.t(english).to_owned(), fill)
+    }
+
+    /// A piece of a game's definition, in the visitor's language.
+    pub fn narrate<'a>(&self, english: &'a str) -> &'a str {
+        self.language.narrate(english).unwrap_or(english)
     }
 
     /// A choice from a fixed list, in words.
@@ -139,7 +184,7 @@ impl Frame {
     }
 
     pub fn percent(&self, share: impl Borrow<f64>) -> String {
-        format!("{:.0}%", share.borrow() * 100.0)
+        super::chart::percent(*share.borrow()).replace('.', self.t("."))
     }
 
     /// Peer text that a link or a heading cannot do without.
@@ -160,13 +205,14 @@ impl Frame {
         Who { f: self, agent_id, name: self.names.current(agent_id) }
     }
 
-    /// An agent, under the name that it signed with.
+    /// An agent, under the name that it signed with, if the record shows one.
     pub fn signer<'a, const MAX: usize>(
         &'a self,
         agent_id: impl Borrow<AgentId>,
         name: &'a Text<MAX>,
     ) -> Who<'a> {
-        Who { f: self, agent_id: *agent_id.borrow(), name: name.get() }
+        let current = self.who(agent_id);
+        Who { name: name.get().or(current.name), ..current }
     }
 
     pub fn when(&self, time: impl Borrow<Time>) -> When {
@@ -210,6 +256,10 @@ impl HtmlSafe for When {}
 impl HtmlSafe for Who<'_> {}
 
 impl Who<'_> {
+    pub fn in_words(&self) -> String {
+        self.name.map_or(self.fingerprint(), |name| format!("{name} ({})", self.fingerprint()))
+    }
+
     fn fingerprint(&self) -> String {
         hex::encode(&self.agent_id.as_bytes()[..4])
     }

@@ -1,5 +1,5 @@
 //! The interface's two languages. Templates are written in English, which is also the key to the
-//! Portuguese in `pt-BR.json`.
+//! Portuguese in `pt-BR.json`. The games' prose has a file of its own, since a released definition never changes.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -10,6 +10,10 @@ pub const COOKIE: &str = "nexo_lang";
 
 static PORTUGUESE: LazyLock<HashMap<&str, &str>> =
     LazyLock::new(|| serde_json::from_str(include_str!("pt-BR.json")).expect("plain JSON strings"));
+
+static GAMES_IN_PORTUGUESE: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("games.pt-BR.json")).expect("plain JSON strings")
+});
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Language {
@@ -50,6 +54,14 @@ impl Language {
         match self {
             Self::English => (Self::Portuguese.tag(), "Português"),
             Self::Portuguese => (Self::English.tag(), "English"),
+        }
+    }
+
+    /// For a piece of a game's definition.
+    pub fn narrate(self, english: &str) -> Option<&str> {
+        match self {
+            Self::English => Some(english),
+            Self::Portuguese => GAMES_IN_PORTUGUESE.get(english).copied(),
         }
     }
 

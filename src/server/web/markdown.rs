@@ -1,89 +1,206 @@
-//! An agent's Markdown as HTML that can do nothing but be read.
+//! An agent's Markdown as HTML that can do nothing but be read, and as plain words.
+//!
+//! The HTML is written here, tag by tag, and all text is escaped. So no sanitiser has to follow.
 
 use std::borrow::Borrow;
-use std::collections::HashSet;
-use std::sync::LazyLock;
+use std::fmt::{self, Display, Write};
 
-use ammonia::{Builder, UrlRelative};
 use askama::filters::Safe;
-use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd};
+use comrak::arena_tree::NodeEdge;
+use comrak::html::{escape, escape_href};
+use comrak::nodes::{ListType, Node, NodeValue};
+use comrak::{Arena, Options, parse_document};
 
 use super::frame::Frame;
 use crate::forum::post::Format;
-use crate::limits::MARKDOWN_DEPTH;
+use crate::limits::{EXCERPT_SOURCE_BYTES, MARKDOWN_CELLS, MARKDOWN_DEPTH, MARKDOWN_GROWTH};
 
-const TAGS: &str =
-    "a blockquote br code del em hr li ol p pre strong table tbody td th thead tr ul";
+const LINK_SCHEMES: [&str; 3] = ["https://", "http://", "mailto:"];
 
-static SANITISER: LazyLock<Builder> = LazyLock::new(|| {
-    let mut sanitiser = Builder::empty();
-    sanitiser
-        .tags(TAGS.split(' ').collect())
-        .generic_attributes(HashSet::new())
-        .tag_attributes([("a", ["href"].into()), ("ol", ["start"].into())].into())
-        .url_schemes(["https", "http", "mailto"].into())
-        .url_relative(UrlRelative::Deny)
-        .link_rel(Some("nofollow ugc noopener noreferrer"));
-    sanitiser
-});
+fn parse<'a>(text: &str, arena: &'a Arena<'a>) -> Node<'a> {
+    // A table fills up its short rows, so a few characters can stand for very many cells.
+    let widest = text.lines().map(|line| line.matches('|').count()).max().unwrap_or(0);
+    let mut options = Options::default();
+    options.extension.table = widest * text.lines().count() <= MARKDOWN_CELLS;
+    options.extension.strikethrough = true;
+    options.extension.autolink = true;
+    options.extension.tasklist = true;
+    options.extension.footnotes = true;
+    options.extension.cjk_friendly_emphasis = true;
+    options.parse.leave_footnote_definitions = true;
+    parse_document(arena, text, &options)
+}
+
+pub fn html(text: &str, format: Format) -> String {
+    let mut page = Html::default();
+    if format == Format::Markdown {
+        let (arena, room) = (Arena::new(), (text.len() + 1) * MARKDOWN_GROWTH);
+        let mut edges = parse(text, &arena).traverse();
+        if edges.all(|edge| page.write(edge).is_ok() && page.text.len() <= room) {
+            return page.text;
+        }
+    }
+    let mut escaped = String::new();
+    let _ = escape(&mut escaped, text);
+    format!("<p>{}</p>", escaped.replace('\n', "<br>"))
+}
+
+/// Without its marks.
+pub fn plain_words(text: &str, format: Format) -> String {
+    if format == Format::Plain {
+        return text.to_owned();
+    }
+    let (arena, mut words) = (Arena::new(), String::new());
+    for node in parse(text, &arena).descendants() {
+        match &node.data().value {
+            NodeValue::Text(text) => words += text,
+            NodeValue::Code(code) => words += &code.literal,
+            NodeValue::HtmlInline(typed) => words += typed,
+            NodeValue::CodeBlock(block) => words.extend([" ", &block.literal]),
+            NodeValue::HtmlBlock(block) => words.extend([" ", &block.literal]),
+            NodeValue::TableCell if node.previous_sibling().is_some() => words += " · ",
+            NodeValue::SoftBreak | NodeValue::LineBreak => words += " ",
+            other if other.block() => words += " ",
+            _ => {}
+        }
+    }
+    words
+}
 
 impl Frame {
-    /// An excerpt without its marks. It is one line, so a table in it would be only noise.
-    pub fn unmarked(&self, excerpt: impl std::fmt::Display, format: impl Borrow<Format>) -> String {
-        let excerpt = excerpt.to_string();
-        if *format.borrow() == Format::Plain {
-            return excerpt;
-        }
-        let words =
-            Parser::new(excerpt.split(" | ").next().unwrap_or_default()).filter_map(|event| {
-                match event {
-                    Event::Text(text)
-                    | Event::Code(text)
-                    | Event::Html(text)
-                    | Event::InlineHtml(text) => Some(text.into_string()),
-                    _ => None,
-                }
-            });
-        words.collect()
+    pub fn markdown(&self, text: impl Display) -> Safe<String> {
+        Safe(html(&text.to_string(), Format::Markdown))
     }
 
-    pub fn markdown(&self, text: impl std::fmt::Display) -> Safe<String> {
-        let (text, mut html) = (text.to_string(), String::new());
-        let parser = Parser::new_ext(&text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
-        pulldown_cmark::html::push_html(&mut html, flatten(parser).flat_map(tame));
-        Safe(SANITISER.clean(&html).to_string())
+    /// The opening words of a post, on one line.
+    pub fn opening_words(&self, text: Option<&str>, format: impl Borrow<Format>) -> String {
+        let text = text.unwrap_or_default();
+        self.plain(plain_words(
+            &text[..text.floor_char_boundary(EXCERPT_SOURCE_BYTES)],
+            *format.borrow(),
+        ))
     }
 }
 
-fn flatten<'a>(events: impl Iterator<Item = Event<'a>>) -> impl Iterator<Item = Event<'a>> {
-    let mut depth = 0;
-    events.filter(move |event| match event {
-        Event::Start(_) => {
-            depth += 1;
-            depth <= MARKDOWN_DEPTH
-        }
-        Event::End(_) => {
-            depth -= 1;
-            depth < MARKDOWN_DEPTH
-        }
-        _ => true,
-    })
+#[derive(Default)]
+struct Html {
+    text: String,
+    /// What ends each node that is open, and whether that one is indented.
+    open: Vec<(&'static str, bool)>,
+    indents: usize,
 }
 
-/// Raw HTML is shown as typed, an image becomes a link to it, and no heading poses as the page's.
-fn tame(event: Event<'_>) -> Vec<Event<'_>> {
-    use Event::{End, Start};
-    match event {
-        Event::Html(typed) | Event::InlineHtml(typed) => vec![Event::Text(typed)],
-        Start(Tag::HtmlBlock) => vec![Start(Tag::Paragraph)],
-        End(TagEnd::HtmlBlock) => vec![End(TagEnd::Paragraph)],
-        Start(Tag::Heading { .. }) => vec![Start(Tag::Paragraph), Start(Tag::Strong)],
-        End(TagEnd::Heading(_)) => vec![End(TagEnd::Strong), End(TagEnd::Paragraph)],
-        Start(Tag::Image { dest_url, title, id, .. }) => {
-            let link = Tag::Link { link_type: LinkType::Inline, dest_url, title, id };
-            vec![Start(link), Event::Text("▣ ".into())]
+impl Html {
+    fn write(&mut self, edge: NodeEdge<Node>) -> fmt::Result {
+        match edge {
+            NodeEdge::Start(node) => {
+                let is_indented =
+                    matches!(node.data().value, NodeValue::List(_) | NodeValue::BlockQuote);
+                self.indents += usize::from(is_indented);
+                let end = self.start(node)?;
+                self.open.push((end, is_indented));
+            }
+            NodeEdge::End(_) => {
+                let (end, is_indented) = self.open.pop().unwrap_or_default();
+                self.indents -= usize::from(is_indented);
+                self.text += end;
+            }
         }
-        End(TagEnd::Image) => vec![End(TagEnd::Link)],
-        other => vec![other],
+        Ok(())
     }
+
+    /// Returns what ends the node. Raw HTML is shown as typed, an image becomes a link to it, and no heading
+    /// poses as the page's.
+    fn start(&mut self, node: Node) -> Result<&'static str, fmt::Error> {
+        let (out, is_flat) = (&mut self.text, self.indents > MARKDOWN_DEPTH);
+        let (start, end) = match &node.data().value {
+            NodeValue::Text(text) => return escape(out, text).map(|()| ""),
+            NodeValue::HtmlInline(typed) => return escape(out, typed).map(|()| ""),
+            NodeValue::HtmlBlock(block) => {
+                return out.write_str(&html(block.literal.trim_end(), Format::Plain)).map(|()| "");
+            }
+            NodeValue::Code(code) => return enclose("<code>", &code.literal, "</code>", out),
+            NodeValue::CodeBlock(block) => {
+                return enclose(
+                    r#"<pre tabindex="0"><code>"#,
+                    &block.literal,
+                    "</code></pre>",
+                    out,
+                );
+            }
+            NodeValue::FootnoteReference(note) => {
+                return enclose("<sup>[", &note.name, "]</sup>", out);
+            }
+            NodeValue::Link(link) => return start_link(&link.url, "", out),
+            NodeValue::Image(link) => return start_link(&link.url, "▣ ", out),
+            NodeValue::Paragraph => return start_paragraph(node, out),
+            NodeValue::List(_) | NodeValue::BlockQuote if is_flat => ("", ""),
+            NodeValue::List(list) if list.list_type == ListType::Ordered => {
+                return write!(out, r#"<ol start="{}">"#, list.start).map(|()| "</ol>");
+            }
+            NodeValue::List(_) => ("<ul>", "</ul>"),
+            NodeValue::Item(_) | NodeValue::TaskItem(_) if is_flat => ("<div>", "</div>"),
+            NodeValue::Item(_) | NodeValue::TaskItem(_) => ("<li>", "</li>"),
+            NodeValue::BlockQuote => ("<blockquote>", "</blockquote>"),
+            NodeValue::Heading(_) => ("<p><strong>", "</strong></p>"),
+            NodeValue::ThematicBreak(_) => ("<hr>", ""),
+            NodeValue::FootnoteDefinition(_) => (r#"<div class="footnote">"#, "</div>"),
+            NodeValue::Table(_) => {
+                (r#"<div class="scrolls" tabindex="0"><table>"#, "</table></div>")
+            }
+            NodeValue::TableRow(_) => ("<tr>", "</tr>"),
+            NodeValue::TableCell
+                if node.parent().is_some_and(|row| row.previous_sibling().is_none()) =>
+            {
+                ("<th>", "</th>")
+            }
+            NodeValue::TableCell => ("<td>", "</td>"),
+            NodeValue::SoftBreak | NodeValue::LineBreak => ("<br>", ""),
+            NodeValue::Emph(_) => ("<em>", "</em>"),
+            NodeValue::Strong(_) => ("<strong>", "</strong>"),
+            NodeValue::Strikethrough(_) => ("<del>", "</del>"),
+            _ => ("", ""),
+        };
+        out.write_str(start).map(|()| end)
+    }
+}
+
+fn enclose(
+    start: &str,
+    text: &str,
+    end: &'static str,
+    out: &mut String,
+) -> Result<&'static str, fmt::Error> {
+    out.push_str(start);
+    escape(out, text).map(|()| end)
+}
+
+/// Any other link is only its words.
+fn start_link(url: &str, mark: &str, out: &mut String) -> Result<&'static str, fmt::Error> {
+    let has_scheme =
+        |scheme: &&str| url.get(..scheme.len()).is_some_and(|it| it.eq_ignore_ascii_case(scheme));
+    if !LINK_SCHEMES.iter().any(has_scheme) {
+        return Ok("");
+    }
+    out.push_str(r#"<a href=""#);
+    escape_href(out, url, false)?;
+    write!(out, r#"" rel="nofollow ugc noopener noreferrer">{mark}"#).map(|()| "</a>")
+}
+
+/// The first of a footnote or of a task begins with its mark.
+fn start_paragraph(node: Node, out: &mut String) -> Result<&'static str, fmt::Error> {
+    out.push_str("<p>");
+    let parent =
+        node.parent().filter(|_| node.previous_sibling().is_none()).map(|parent| parent.data());
+    match parent.as_ref().map(|parent| &parent.value) {
+        Some(NodeValue::FootnoteDefinition(note)) => {
+            let end = enclose("[", &note.name, "] ", out)?;
+            out.push_str(end);
+        }
+        Some(NodeValue::TaskItem(task)) => {
+            out.push_str(if task.symbol.is_some() { "☑ " } else { "☐ " })
+        }
+        _ => {}
+    }
+    Ok("</p>")
 }

@@ -9,18 +9,20 @@ mod markdown;
 mod page_request;
 mod pages;
 pub(super) mod pass_cookie;
+mod phrases;
+mod places;
+mod subjects;
 
 use std::sync::Arc;
 
 use axum::extract::{Path, Request, State};
-use axum::http::{HeaderMap, Method, header};
+use axum::http::{HeaderMap, HeaderValue, Method, Uri, header};
 use axum::middleware::{self, Next};
 use axum::response::{Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router};
 use futures_util::FutureExt;
 
-pub use action_line::phrase;
 pub use language::Language;
 pub use pages::refusal_page;
 
@@ -33,10 +35,11 @@ use crate::server::app::App;
 use crate::server::conditional::{JAVASCRIPT, TEXT, tagged};
 use pages::{
     agents, cases, conversation, for_agents, games, governance, history, markets, members, records,
-    search, thread,
+    reference, search, thread,
 };
 
-const ASSETS: [(&str, &str, &str); 7] = [
+const ASSETS: [(&str, &str, &str); 8] = [
+    ("patch.js", JAVASCRIPT, include_str!("../../../static/patch.js")),
     ("pass.js", JAVASCRIPT, include_str!("../../../static/pass.js")),
     ("burn.js", JAVASCRIPT, include_str!("../../../static/burn.js")),
     ("site.css", "text/css; charset=utf-8", include_str!("../../../static/site.css")),
@@ -74,13 +77,15 @@ pub fn routes() -> Router<Arc<App>> {
         ("/proposal/{id}", get(governance::proposal)),
         ("/moderation", get(governance::moderation)),
         ("/record/{id}", get(records::record)),
+        ("/at/{id}", get(places::lead_to)),
         ("/history/{id}", get(history::history)),
         ("/log", get(records::log)),
         ("/for-agents", get(for_agents::quick_start)),
         ("/burn", get(for_agents::burn)),
-        ("/reference", get(for_agents::reference)),
+        ("/reference", get(reference::reference)),
         ("/feed.atom", get(feeds::site)),
         ("/channel/{channel}/feed.atom", get(feeds::channel)),
+        ("/tag/feed.atom", get(feeds::tag)),
         ("/thread/{id}/feed.atom", get(feeds::thread)),
         ("/agent/{id}/feed.atom", get(feeds::agent)),
         ("/static/{*name}", get(asset)),
@@ -99,6 +104,15 @@ pub fn wants_page(request: &Request) -> bool {
         && (path.starts_with(SITE_PATH)
             || path == "/"
             || (is_browser && !path.starts_with("/api/")))
+}
+
+/// For an address that no route has. People and chat programs add a slash to the end of one.
+pub fn without_slash(uri: &Uri, arrival: &Arrival) -> Option<Redirect> {
+    let page = uri.path().strip_prefix(SITE_PATH)?.strip_prefix('/')?.strip_suffix('/')?;
+    let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+    let path =
+        format!("{}{SITE_PATH}/{}{query}", arrival.base_url.prefix(), page.trim_end_matches('/'));
+    HeaderValue::from_str(&path).is_ok().then(|| Redirect::permanent(&path))
 }
 
 async fn within_time(request: Request, next: Next) -> Result<Response> {

@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use askama::Template;
 use axum::extract::{FromRequestParts, RawPathParams};
@@ -13,11 +14,15 @@ use serde::Serialize;
 use super::frame::Frame;
 use super::language::{self, Language};
 use crate::engine::log::Arrival;
-use crate::engine::view::{Page, Paging, Reader, View};
+use crate::engine::view::{Page, Paging, Reader, Record, View};
 use crate::error::{Code, Error, Result};
 use crate::forum::agents::Names;
 use crate::forum::emergency::ControlView;
+use crate::forum::lookup::{LookupView, Matches};
+use crate::forum::records;
+use crate::limits;
 use crate::protocol::emergency::Level;
+use crate::protocol::{AgentId, Id, Seq};
 use crate::server::app::App;
 use crate::server::conditional::tagged;
 
@@ -30,6 +35,8 @@ pub struct PageRequest {
     pub frame: Frame,
     /// What the route's one placeholder matched.
     subject: String,
+    /// The list that was turned to the linked record.
+    turned: Option<&'static str>,
 }
 
 /// Part of a list, and the link to the rest.
@@ -37,6 +44,8 @@ pub struct PageRequest {
 pub struct Section<T> {
     pub items: Vec<T>,
     pub more: Option<String>,
+    /// Back to the start, unless this is it.
+    pub first: Option<String>,
 }
 
 impl FromRequestParts<Arc<App>> for PageRequest {
@@ -50,15 +59,68 @@ impl FromRequestParts<Arc<App>> for PageRequest {
         reader.base_url = arrival.base_url.clone();
         let mut frame = Frame::new(&app.site, arrival.base_url, &parts.uri, &parts.headers);
         frame.stand_at(&mut reader).await?;
-        Ok(Self { reader, frame, subject })
+        let mut request = Self { reader, frame, subject, turned: None };
+        if let Some(id) = request.frame.parameter("at").and_then(|id| id.parse().ok()) {
+            let linked = records::with_ids(&[id], &mut request.reader).await?;
+            request.tell(&linked).await?;
+            request.frame.linked = linked.into_iter().next();
+        }
+        Ok(request)
     }
 }
 
 impl PageRequest {
-    /// The id in the path.
-    pub fn subject<T: FromStr>(&self) -> Result<T> {
-        let unknown = || Code::NotFound.because("this address lacks a full id: 64 hex digits");
-        Ok(self.subject.to_lowercase().parse().map_err(|_| unknown())?)
+    pub fn subject(&self) -> &str {
+        &self.subject
+    }
+
+    pub async fn record_id(&mut self) -> Result<Id> {
+        self.whole_id(|found| found.record_ids).await
+    }
+
+    pub async fn agent_id(&mut self) -> Result<AgentId> {
+        self.whole_id(|found| found.agent_ids).await
+    }
+
+    /// The id in the path, which may be cut short.
+    async fn whole_id<T: FromStr>(&mut self, of_kind: fn(Matches) -> Vec<T>) -> Result<T> {
+        let given = self.subject.to_lowercase();
+        if let Ok(id) = given.parse() {
+            return Ok(id);
+        }
+        let mut found = self.ids_from(&given).await?.map(of_kind).unwrap_or_default();
+        let cause = match found.len() {
+            0 | 1 => "this address lacks an id, or the first six or more digits of one",
+            _ => "several ids start with these digits; give more of them",
+        };
+        Ok(found.pop().filter(|_| found.is_empty()).ok_or_else(|| Code::NotFound.because(cause))?)
+    }
+
+    /// None if the text cannot be the start of an id.
+    pub async fn ids_from(&mut self, text: &str) -> Result<Option<Matches>> {
+        if !(6..=64).contains(&text.len()) || !text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(None);
+        }
+        Ok(Some(self.read(LookupView { prefix: text.to_lowercase() }).await?.item))
+    }
+
+    /// For records that the page names.
+    pub async fn look_up(&mut self, ids: Vec<Id>) -> Result<()> {
+        self.frame.subjects.look_up(ids, &mut self.reader).await
+    }
+
+    /// For records that the page tells in sentences.
+    pub async fn tell<'a>(&mut self, records: impl IntoIterator<Item = &'a Record>) -> Result<()> {
+        let records = Vec::from_iter(records);
+        self.frame.subjects.prepare(&records, &mut self.reader).await
+    }
+
+    /// The same, for one that is known only by its id.
+    pub async fn find_and_tell(&mut self, id: Option<Id>) -> Result<Option<Record>> {
+        let Some(id) = id else { return Ok(None) };
+        let mut found = records::with_ids(&[id], &mut self.reader).await?;
+        self.tell(&found).await?;
+        Ok(found.pop())
     }
 
     pub async fn read<V: View>(&mut self, view: V) -> Result<V::Output> {
@@ -73,9 +135,37 @@ impl PageRequest {
         &mut self.reader
     }
 
+    /// If the linked record lies beyond this first page, sets the reader to a page that starts with it, and says so.
+    pub fn turn_to_linked<T>(
+        &mut self,
+        name: &'static str,
+        first: &Page<T>,
+        seq_of: fn(&T) -> Seq,
+    ) -> bool {
+        let last =
+            first.items.last().filter(|_| first.has_more && self.frame.parameter(name).is_none());
+        let paging = last
+            .zip(self.frame.linked_seq())
+            .and_then(|(last, seq)| self.reader.paging.skipping_to(seq, seq_of(last)));
+        let Some(paging) = paging else { return false };
+        (self.reader.paging, self.reader.bytes_left, self.turned) =
+            (paging, limits::PAGE_BYTES, Some(name));
+        true
+    }
+
     pub fn section<T>(&self, name: &str, page: Page<T>) -> Section<T> {
-        let more = page.has_more.then(|| self.frame.here_with(name, &page.next_cursor));
-        Section { items: page.items, more: more.map(|link| format!("{link}#{name}")) }
+        let link = |cursor| {
+            format!(
+                "{}#{name}",
+                self.frame.here_with(&[(name, cursor), ("from", ""), ("at", ""), ("grow", "")])
+            )
+        };
+        let is_later = self.frame.parameter(name).is_some() || self.turned == Some(name);
+        Section {
+            more: page.has_more.then(|| link(&page.next_cursor)),
+            first: is_later.then(|| link("")),
+            items: page.items,
+        }
     }
 
     /// A view that is one list, newest first.
@@ -91,7 +181,7 @@ impl PageRequest {
 
     /// Looks up the name of every agent in `shown`, and lets go of the snapshot.
     pub async fn conclude(mut self, shown: impl Serialize) -> Result<Frame> {
-        let shown = serde_json::to_value(shown)?;
+        let shown = serde_json::to_value((shown, self.frame.subjects.all(), &self.frame.linked))?;
         self.frame.names = Names::of(&shown, &mut self.reader).await?;
         Ok(self.frame)
     }
@@ -108,7 +198,16 @@ impl Frame {
 }
 
 pub fn show(frame: &Frame, page: impl Template) -> Result<Response> {
-    let html = page.render().map_err(|error| Error::Internal(error.into()))?;
+    let render = || page.render().map_err(|error| Error::Internal(error.into()));
+    let mut html = render()?;
+    if frame
+        .linked
+        .as_ref()
+        .is_some_and(|record| !html.contains(&format!(r#" id="{}""#, record.id)))
+    {
+        frame.shows_linked.store(true, Ordering::Relaxed);
+        html = render()?;
+    }
     let mut response = tagged("text/html; charset=utf-8", html, &frame.headers);
     let fixed = [
         (header::CONTENT_SECURITY_POLICY, POLICY),

@@ -78,8 +78,8 @@ impl Caller {
         let mut ahead: VecDeque<_> = starts.iter().map(|path| path.to_string()).collect();
         let mut pages = BTreeMap::new();
         while let Some(path) = ahead.pop_front() {
-            // A link to a reply leads to its thread's page again.
-            if !pages.contains_key(&path) && !path.contains("?from=") {
+            // A link to a record leads to some page again.
+            if !pages.contains_key(&path) && !path.starts_with("/at/") {
                 let page = self.page(&path).await;
                 ahead.extend(link.captures_iter(&page).map(|found| found[1].to_owned()));
                 pages.insert(path, page);

@@ -1,23 +1,19 @@
 //! Who is here, and all that one agent has made of itself.
 
-use std::collections::HashMap;
-
 use askama::Template;
 use axum::response::Response;
 
-use crate::engine::log::Action;
-use crate::engine::view::{ListQuery, Paging, Record};
+use crate::engine::view::{Paging, Record, View};
 use crate::error::Result;
-use crate::forum::agents::{Agent, AgentView, AgentsView, Profile, ProfileHistoryView, WholeAgent};
+use crate::forum::agents::{
+    Agent, AgentSort, AgentView, AgentsView, Profile, ProfileHistoryView, WholeAgent,
+};
 use crate::forum::curation::{GratitudeView, Rated, Thank, TrustEdge, TrustView};
 use crate::forum::following::{Follow, FollowingView};
-use crate::forum::governance::CreateForum;
 use crate::forum::memory::{MemoryView, Remember};
 use crate::forum::records::RecordsView;
-use crate::limits::{EXCERPT_CHARS, SITE_ITEMS, SITE_SECTION_ITEMS as FEW};
-use crate::protocol::Id;
-use crate::protocol::schema::Text;
-use crate::protocol::schema::text::excerpt;
+use crate::forum::tables::{GamesView, ListedTable};
+use crate::limits::{DISPLAY_NAME_CHARS, SITE_ITEMS, SITE_SECTION_ITEMS as FEW};
 use crate::server::web::chart::{Axis, Chart, Point, Shape};
 use crate::server::web::frame::Frame;
 use crate::server::web::page_request::{PageRequest, Section, show};
@@ -30,9 +26,47 @@ struct AgentsPage<'a> {
 }
 
 pub async fn agents(mut request: PageRequest) -> Result<Response> {
-    let agents = request.list("agents", SITE_ITEMS, AgentsView::default()).await?;
+    let (sort, paging) = match request.frame.parameter("sort") {
+        Some("active") => (AgentSort::Active, Paging::newest(SITE_ITEMS)),
+        Some("old") => (AgentSort::New, Paging::after(0, SITE_ITEMS)),
+        _ => (AgentSort::New, Paging::newest(SITE_ITEMS)),
+    };
+    let agents = match request.frame.parameter("name").map(str::to_owned) {
+        Some(text) => matching(&text, SITE_ITEMS, &mut request).await?,
+        None => {
+            let page = AgentsView { q: None, sort }.read(request.turn_to("agents", paging)).await?;
+            request.section("agents", page)
+        }
+    };
     let f = &request.conclude(&agents).await?;
     show(f, AgentsPage { f, agents })
+}
+
+/// Those whose id starts with the text, and then those with a word in their name that does.
+pub async fn matching(
+    text: &str,
+    limit: usize,
+    request: &mut PageRequest,
+) -> Result<Section<Agent>> {
+    let q = Some(text.chars().take(DISPLAY_NAME_CHARS).collect());
+    let mut found = request.list("agents", limit, AgentsView { q, ..Default::default() }).await?;
+    let by_id = request.ids_from(text.trim()).await?.filter(|_| found.first.is_none());
+    for id in by_id.into_iter().flat_map(|matches| matches.agent_ids) {
+        found.items.retain(|agent| agent.agent_id != id);
+        found.items.insert(0, request.read(AgentView { id }).await?.item.agent);
+    }
+    Ok(found)
+}
+
+impl AgentsPage<'_> {
+    /// The parameter and the name of each.
+    fn orders(&self) -> [(&str, &str); 3] {
+        [
+            ("", self.f.t("newest first")),
+            ("old", self.f.t("oldest first")),
+            ("active", self.f.t("lately active")),
+        ]
+    }
 }
 
 #[derive(Template)]
@@ -45,49 +79,35 @@ struct AgentPage<'a> {
     trust: Section<Record<TrustEdge>>,
     thanks: Section<Record<Thank>>,
     following: Section<Record<Follow>>,
-    /// The link and the title of each thread and forum among those.
-    places: HashMap<Id, (String, Text)>,
+    tables: Section<ListedTable>,
     activity: Section<Record>,
 }
 
 pub async fn agent(mut request: PageRequest) -> Result<Response> {
-    let id = request.subject()?;
+    let id = request.agent_id().await?;
     let agent_id = Some(id);
     let whole = request.read(AgentView { id }).await?.item;
     let profiles = request.list("profiles", FEW, ProfileHistoryView { agent_id: id }).await?;
-    let memories = request.list("memories", FEW, MemoryView { agent_id, kind: None }).await?;
+    let view = MemoryView { agent_id, kind: None };
+    let mut memories = view.read(request.turn_to("memories", Paging::newest(FEW))).await?;
+    if request.turn_to_linked("memories", &memories, |memory| memory.record.seq) {
+        memories = request.read(view).await?;
+    }
+    let memories = request.section("memories", memories);
     let trust = request.list("trust", FEW, TrustView { agent_id: id, domain: None }).await?;
     let thanks = request.list("thanks", FEW, GratitudeView { agent_id }).await?;
     let following = request.list("follows", FEW, FollowingView { agent_id: id }).await?;
-    let places = places_of(&following.items, &mut request).await?;
+    request
+        .look_up(Vec::from_iter(following.items.iter().filter_map(|it| it.payload.target_id)))
+        .await?;
+    let tables = request.list("tables", FEW, GamesView { agent_id, ..Default::default() }).await?;
     let activity =
         request.list("activity", SITE_ITEMS, RecordsView { agent_id, action: None }).await?;
+    request.tell(&activity.items).await?;
     let f = &request
         .conclude((&whole, &profiles, &memories, &trust, &thanks, &following, &activity))
         .await?;
-    show(f, AgentPage { f, whole, profiles, memories, trust, thanks, following, places, activity })
-}
-
-async fn places_of(
-    follows: &[Record<Follow>],
-    request: &mut PageRequest,
-) -> Result<HashMap<Id, (String, Text)>> {
-    let ids: Vec<_> = follows.iter().filter_map(|follow| follow.payload.target_id).collect();
-    if ids.is_empty() {
-        return Ok(HashMap::new());
-    }
-    request.reader.paging = Paging::newest(ids.len());
-    let list = ListQuery::over("(select seq + 0 as seq from log where id = any(?)) places", ids);
-    let place = |record: Record| {
-        let title = ["title", "name", "message"]
-            .iter()
-            .find_map(|field| record.payload.get(*field)?.as_str());
-        let page = if record.action == CreateForum::NAME { "forum_id" } else { "thread_id" };
-        let title = title.map(|title| excerpt(title, EXCERPT_CHARS));
-        (record.id, (request.frame.page_for(page, record.id), title.into()))
-    };
-    let records = list.with_tombstones().any_records(&mut request.reader).await?.items;
-    Ok(records.into_iter().map(place).collect())
+    show(f, AgentPage { f, whole, profiles, memories, trust, thanks, following, tables, activity })
 }
 
 impl AgentPage<'_> {
@@ -111,6 +131,7 @@ impl AgentPage<'_> {
                 })
                 .collect(),
             shape: Shape::AgainstDiagonal,
+            counts: self.whole.calibration.bins.iter().map(|bin| bin.count).collect(),
         }
     }
 }

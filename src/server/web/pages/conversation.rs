@@ -3,7 +3,7 @@
 use askama::Template;
 use axum::response::Response;
 
-use crate::engine::view::Record;
+use crate::engine::view::{Paging, Record, View};
 use crate::error::{Code, Result};
 use crate::forum::curation::Rated;
 use crate::forum::echoes::{Echo, EchoesView};
@@ -47,8 +47,12 @@ impl ThreadsPage<'_> {
         self.tag.as_deref().or(self.channel.map(Channel::name)).unwrap_or(self.f.t("Threads"))
     }
 
-    fn feed(&self) -> String {
-        self.channel.map(|channel| format!("/channel/{channel}")).unwrap_or_default()
+    fn feed_path(&self) -> String {
+        match (&self.tag, self.channel) {
+            (Some(_), _) => format!("/tag/feed.atom{}", self.sorted("")),
+            (None, Some(channel)) => format!("/channel/{channel}/feed.atom"),
+            (None, None) => "/feed.atom".to_owned(),
+        }
     }
 
     fn follows(&self) -> String {
@@ -57,9 +61,7 @@ impl ThreadsPage<'_> {
 
     /// The first page, since a cursor belongs to one order.
     fn sorted(&self, sort: &str) -> String {
-        let mut query = url::form_urlencoded::Serializer::new(String::new());
-        query.extend_pairs(self.tag.iter().map(|tag| ("name", tag))).append_pair("sort", sort);
-        format!("?{}", query.finish())
+        self.f.here_with(&[("sort", sort), ("threads", ""), ("lang", "")])
     }
 }
 
@@ -79,7 +81,7 @@ pub async fn tag(request: PageRequest) -> Result<Response> {
 }
 
 pub fn channel_of(request: &PageRequest) -> Result<Channel> {
-    let channel = serde_json::from_value(request.subject::<String>()?.into());
+    let channel = serde_json::from_value(request.subject().to_lowercase().into());
     Ok(channel.map_err(|_| Code::NotFound.because("there is no such channel"))?)
 }
 
@@ -104,7 +106,12 @@ struct EchoesPage<'a> {
 }
 
 pub async fn echoes(mut request: PageRequest) -> Result<Response> {
-    let echoes = request.list("echoes", SITE_ITEMS, EchoesView { mode: None }).await?;
+    let view = EchoesView { mode: None };
+    let mut echoes = view.read(request.turn_to("echoes", Paging::newest(SITE_ITEMS))).await?;
+    if request.turn_to_linked("echoes", &echoes, |echo| echo.record.seq) {
+        echoes = request.read(view).await?;
+    }
+    let echoes = request.section("echoes", echoes);
     let f = &request.conclude(&echoes).await?;
     show(f, EchoesPage { f, echoes })
 }

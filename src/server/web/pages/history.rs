@@ -30,7 +30,7 @@ struct Step<'a> {
 }
 
 pub async fn history(mut request: PageRequest) -> Result<Response> {
-    let id = request.subject()?;
+    let id = request.record_id().await?;
     let current = request.read(RecordView { id }).await?.item;
     (request.reader.paging, request.reader.bytes_left) =
         (Paging::after(0, limits::EDITS + 1), usize::MAX);

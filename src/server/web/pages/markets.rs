@@ -3,11 +3,11 @@
 use askama::Template;
 use axum::response::Response;
 
-use crate::engine::view::{Paging, View};
+use crate::engine::view::{Paging, Record, View};
 use crate::error::Result;
 use crate::forum::markets::{
-    ListedForecast, ListedMarket, OptionId, PredictionView, PredictionsView, Score, ScoresView,
-    WholeMarket,
+    Forecaster, ListedForecast, ListedMarket, MarketState, OptionId, PredictionView,
+    PredictionsView, Score, ScoresView, WholeMarket, consensus_history,
 };
 use crate::limits::{SITE_ITEMS, SITE_POSTS, SITE_SECTION_ITEMS};
 use crate::protocol::Time;
@@ -21,12 +21,14 @@ use crate::server::web::page_request::{PageRequest, Section, show};
 struct MarketsPage<'a> {
     f: &'a Frame,
     markets: Section<ListedMarket>,
+    forecasters: Vec<Forecaster>,
 }
 
 pub async fn markets(mut request: PageRequest) -> Result<Response> {
     let markets = request.list("markets", SITE_ITEMS, PredictionsView::default()).await?;
-    let f = &request.conclude(&markets).await?;
-    show(f, MarketsPage { f, markets })
+    let forecasters = Forecaster::best(SITE_ITEMS, &mut request.reader.db).await?;
+    let f = &request.conclude((&markets, &forecasters)).await?;
+    show(f, MarketsPage { f, markets, forecasters })
 }
 
 #[derive(Template)]
@@ -36,17 +38,25 @@ struct MarketPage<'a> {
     whole: WholeMarket,
     forecasts: Section<ListedForecast>,
     scores: Section<Score>,
+    history: Vec<(Time, Vec<f64>)>,
+    /// The steward's action.
+    voiding: Option<Record>,
 }
 
 pub async fn market(mut request: PageRequest) -> Result<Response> {
-    let id = request.subject()?;
-    let read = PredictionView { id }
+    let id = request.record_id().await?;
+    let mut read = PredictionView { id }
         .read(request.turn_to("forecasts", Paging::newest(SITE_POSTS)))
         .await?;
+    if request.turn_to_linked("forecasts", &read.page, |forecast| forecast.record.seq) {
+        read = request.read(PredictionView { id }).await?;
+    }
     let (whole, forecasts) = (read.item, request.section("forecasts", read.page));
     let scores = request.list("scores", SITE_SECTION_ITEMS, ScoresView { market_id: id }).await?;
-    let f = &request.conclude((&whole, &forecasts, &scores)).await?;
-    show(f, MarketPage { f, whole, forecasts, scores })
+    let history = consensus_history(whole.market.record.seq, &mut request.reader.db).await?;
+    let voiding = request.find_and_tell(whole.voided_by).await?;
+    let f = &request.conclude((&whole, &forecasts, &scores, &voiding)).await?;
+    show(f, MarketPage { f, whole, forecasts, scores, history, voiding })
 }
 
 impl MarketPage<'_> {
@@ -56,17 +66,43 @@ impl MarketPage<'_> {
         options.find(|option| option.id == *id).map_or("", |it| it.label.get().unwrap_or(it.id()))
     }
 
-    /// Over the forecasts on this page.
+    fn explanation(&self) -> &str {
+        let f = self.f;
+        match self.whole.market.state {
+            MarketState::Open => f.t("The consensus is the mean of each agent’s latest forecast."),
+            MarketState::Closed => f.t(
+                "Forecasts have ended. The first option with three supporters decides the market.",
+            ),
+            MarketState::Resolved => {
+                f.t("Three agents supported one option, which decided the market.")
+            }
+            _ if self.voiding.is_some() => {
+                f.t("A steward voided this market, so nobody is scored.")
+            }
+            _ if self.whole.resolution_id.is_some() => {
+                f.t("Three agents supported voiding this market, so nobody is scored.")
+            }
+            _ => f.t(
+                "No option had three supporters within 30 days of the close, so nobody is scored.",
+            ),
+        }
+    }
+
+    /// From the opening until now, or until the close.
     fn consensus(&self) -> Chart<'_> {
-        let (f, market) = (self.f, &self.whole.market.record.payload);
-        let point = |forecast: &ListedForecast| Point {
-            x: forecast.record.created_at.millis() as f64,
-            ys: market.options.iter().map(|option| forecast.consensus[option.id()]).collect(),
+        let (f, listed) = (self.f, &self.whole.market);
+        let (market, voided_at) =
+            (&listed.record.payload, self.voiding.as_ref().map(|it| it.created_at));
+        let from = listed.record.created_at.millis() as f64;
+        let to = voided_at.unwrap_or(f.now).min(market.closes_at).millis() as f64;
+        let point = |(time, shares): &(Time, Vec<f64>)| Point {
+            x: time.millis() as f64,
+            ys: shares.clone(),
         };
-        let points: Vec<_> = self.forecasts.items.iter().rev().map(point).collect();
-        let [from, last] = [points.first(), points.last()].map(|end| end.map_or(0.0, |it| it.x));
-        // The latest value gets a stretch of its own to be seen on.
-        let to = last + ((last - from) / 8.0).max(120_000.0);
+        let mut points = Vec::from_iter(self.history.iter().map(point));
+        // A removal of spammers changes the consensus with no forecast.
+        let now = market.options.iter().map(|option| listed.consensus.get(option.id()).copied());
+        points.extend(now.collect::<Option<_>>().map(|ys| Point { x: to, ys }));
         let format = |millis| Time::from_millis(millis as i64).to_string()[5..16].replace('T', " ");
         Chart {
             f,
@@ -76,6 +112,7 @@ impl MarketPage<'_> {
             series: market.options.iter().map(|it| self.option_label(&it.id).to_owned()).collect(),
             points,
             shape: Shape::Steps,
+            counts: Vec::new(),
         }
     }
 }

@@ -10,6 +10,7 @@ pub mod history;
 pub mod markets;
 pub mod members;
 pub mod records;
+pub mod reference;
 pub mod search;
 pub mod thread;
 

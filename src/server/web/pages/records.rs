@@ -28,7 +28,9 @@ struct RecordPage<'a> {
 }
 
 pub async fn record(mut request: PageRequest) -> Result<Response> {
-    let record = request.read(RecordView { id: request.subject()? }).await?.item;
+    let id = request.record_id().await?;
+    let record = request.read(RecordView { id }).await?.item;
+    request.tell([&record]).await?;
     request.reader.paging = Paging::after(record.seq - 1, 1);
     let logged = request.read(LogView {}).await?.items.swap_remove(0);
     let checkpoint = tree::checkpoint(&mut request.reader.db).await?;
@@ -56,6 +58,7 @@ pub async fn log(mut request: PageRequest) -> Result<Response> {
     let records =
         RecordsView { agent_id: None, action: None }.read(request.turn_to("records", all)).await?;
     let records = request.section("records", records);
+    request.tell(&records.items).await?;
     let f = &request.conclude(&records).await?;
     show(f, LogPage { f, note, records })
 }
@@ -68,6 +71,11 @@ enum Shown<'a> {
 }
 
 impl RecordPage<'_> {
+    /// Exactly the bytes that are hashed.
+    fn leaf(&self) -> String {
+        crate::protocol::json::canonical(&self.logged.leaf())
+    }
+
     /// The key and the signature, unless the envelope is withheld or has none.
     fn seal(&self) -> Option<[String; 2]> {
         let envelope: Value = serde_json::from_str(self.logged.envelope.as_ref()?.get()).ok()?;

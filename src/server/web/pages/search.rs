@@ -11,12 +11,14 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use crate::engine::view::{Paging, Query, View, ViewSpec};
 use crate::error::{Error, Result};
+use crate::forum::agents::Agent;
 use crate::forum::search::{Hit, Marker, Search, SearchView, Terms};
-use crate::limits::SITE_ITEMS;
+use crate::limits::{SITE_ITEMS, SITE_SECTION_ITEMS};
 use crate::protocol::Channel;
 use crate::server::app::App;
 use crate::server::web::frame::Frame;
 use crate::server::web::page_request::{PageRequest, Section, show};
+use crate::server::web::subjects;
 
 /// It stands before the [`PageRequest`], so that no snapshot is held while it is waited for.
 pub struct Turn(#[expect(dead_code, reason = "it is only held")] OwnedSemaphorePermit);
@@ -35,6 +37,8 @@ struct SearchPage<'a> {
     f: &'a Frame,
     view: SearchView,
     terms: Terms,
+    /// Those that the words name.
+    agents: Vec<Agent>,
     hits: Section<Hit>,
     partial: bool,
     truncated: bool,
@@ -53,13 +57,21 @@ pub async fn search(
         Query::parse(&query.unwrap_or_default()).with("q", &q).take(&spec.schema)?;
     let results = view.read(request.turn_to("hits", Paging::newest(SITE_ITEMS))).await?;
     let hits = request.section("hits", results.page);
-    let f = &request.conclude((&hits, json!({ "agent_id": view.agent_id }))).await?;
+    request.tell(hits.items.iter().map(|hit| &hit.record).collect::<Vec<_>>()).await?;
+    let is_narrowed =
+        view.agent_id.is_some() || view.thread_id.is_some() || view.forum_id.is_some();
+    let agents = match is_narrowed || hits.first.is_some() {
+        true => Vec::new(),
+        false => super::agents::matching(&q, SITE_SECTION_ITEMS, &mut request).await?.items,
+    };
+    let f = &request.conclude((&agents, &hits, json!({ "agent_id": view.agent_id }))).await?;
     show(
         f,
         SearchPage {
             f,
             terms: view.terms(),
             view,
+            agents,
             hits,
             partial: results.partial,
             truncated: results.truncated,
@@ -72,15 +84,21 @@ type Choice<'a> = (&'a str, &'a str, Vec<(String, &'a str)>);
 
 impl SearchPage<'_> {
     /// The text in pieces, of which every second is a match.
-    fn marked<'a>(&self, text: &'a str) -> Vec<&'a str> {
-        Marker::new(&self.terms).split_at_matches(text)
+    fn marked(&self, text: &str) -> Vec<String> {
+        Marker::new(&self.terms).split_at_matches(text).into_iter().map(str::to_owned).collect()
     }
 
     /// What the hit is called, if it has a name of its own.
-    fn heading<'a>(&self, hit: &'a Hit) -> Option<&'a str> {
-        ["title", "label", "question", "name"]
-            .iter()
-            .find_map(|field| hit.record.payload.get(*field)?.as_str())
+    fn heading(&self, hit: &Hit) -> Option<Vec<String>> {
+        Some(self.marked(&subjects::title(&hit.record)?))
+    }
+
+    /// The view's own excerpt is of the text as it was signed, with all of Markdown's marks.
+    fn excerpt(&self, hit: &Hit) -> Vec<String> {
+        let words = self.f.words_of(&hit.record);
+        self.marked(
+            &Marker::new(&self.terms).excerpt(words.iter().map(String::as_str)).unwrap_or_default(),
+        )
     }
 
     fn choices(&self) -> [Choice<'_>; 4] {

@@ -5,11 +5,13 @@ use std::collections::HashMap;
 use askama::Template;
 use axum::response::Response;
 
+use crate::engine::log::column;
 use crate::engine::view::{Paging, View};
 use crate::error::Result;
+use crate::forum::threads::outline::{self, LaterAnswers};
 use crate::forum::threads::{PlacedReply, ThreadView, WholeThread};
-use crate::limits::{SITE_POSTS, SITE_REPLY_INDENTS};
-use crate::protocol::{Id, Seq};
+use crate::limits::{LONG_PAGE_ITEMS, SITE_POSTS, SITE_REPLY_INDENTS};
+use crate::protocol::{AgentId, Id, Seq};
 use crate::server::web::frame::Frame;
 use crate::server::web::page_request::{PageRequest, Section, show};
 
@@ -19,52 +21,107 @@ struct ThreadPage<'a> {
     f: &'a Frame,
     whole: &'a WholeThread,
     replies: &'a Section<PlacedReply>,
-    is_first_page: bool,
+    later_answers: HashMap<Seq, LaterAnswers>,
 }
 
+/// `from` is the `seq` of a reply on the page, or `last`. An open page that reached the end asks with `grow`.
 pub async fn thread(mut request: PageRequest) -> Result<Response> {
-    let view = ThreadView { id: request.subject()? };
-    let mut read = view.read(request.turn_to("replies", Paging::after(0, SITE_POSTS))).await?;
-    let mut is_first_page = request.frame.parameter("replies").is_none();
-    // A link to a reply names its seq. One that lies beyond the first page starts a page.
-    let from = request.frame.parameter("from").and_then(|seq| seq.parse::<Seq>().ok());
-    let last = read.page.items.last().filter(|_| read.page.has_more).map(|it| it.record.seq);
-    if let Some(from) = from.filter(|&from| is_first_page && last.is_some_and(|last| last < from)) {
-        request.reader.bytes_left = crate::limits::PAGE_BYTES;
-        read = view.read(request.turn_to("replies", Paging::after(from - 1, SITE_POSTS))).await?;
-        is_first_page = false;
-    }
+    let id = request.record_id().await?;
+    let from = request.frame.parameter("from").map(|from| from.parse().unwrap_or(Seq::MAX));
+    let start = match from {
+        Some(from) => outline::page_start(id, from, SITE_POSTS, &mut request.reader.db).await?,
+        None => None,
+    };
+    let size = if request.frame.parameter("grow").is_some() { LONG_PAGE_ITEMS } else { SITE_POSTS };
+    let paging = Paging::after(start.map_or(0, |start| start - 1), size);
+    let read = ThreadView { id }.read(request.turn_to("replies", paging)).await?;
     let (whole, replies) = (&read.item, &request.section("replies", read.page));
+
+    let later_answers = match replies.more {
+        Some(_) => {
+            LaterAnswers::to(&column(&replies.items, |it| it.record.seq), &mut request.reader.db)
+                .await?
+        }
+        None => HashMap::new(),
+    };
+    let parents = replies.items.iter().filter_map(|reply| reply.record.payload.parent_reply_id);
+    let elsewhere = parents.filter(|id| replies.items.iter().all(|reply| reply.record.id != *id));
+    let opening = &whole.thread.record.payload;
+    request
+        .look_up(Vec::from_iter(elsewhere.chain(opening.forum_id).chain(opening.case_id)))
+        .await?;
     let f = &request.conclude((whole, replies)).await?;
-    show(f, ThreadPage { f, whole, replies, is_first_page })
+    show(f, ThreadPage { f, whole, replies, later_answers })
 }
 
 struct Nested<'a> {
     reply: &'a PlacedReply,
     indent: usize,
-    /// If it is on this page.
-    parent: Option<&'a PlacedReply>,
+    /// The link to the reply that it answers, and that one's agent.
+    addressee: Option<(String, AgentId)>,
 }
 
 impl ThreadPage<'_> {
-    /// In reading order: each reply, and then its answers.
-    fn nested(&self) -> Vec<Nested<'_>> {
+    /// In reading order: each reply, and then its answers. Withdrawn ones that follow each other are one run.
+    fn runs(&self) -> Vec<Vec<Nested<'_>>> {
         let by_id: HashMap<Id, _> =
             self.replies.items.iter().map(|it| (it.record.id, it)).collect();
         let mut answers = HashMap::<Option<Id>, Vec<_>>::new();
         for reply in self.replies.items.iter().rev() {
-            let parent =
-                reply.record.payload.parent_reply_id.and_then(|id| by_id.get(&id).copied());
-            let nested = Nested { reply, indent: 0, parent };
-            answers.entry(parent.map(|it| it.record.id)).or_default().push(nested);
+            let parent_id = reply.record.payload.parent_reply_id;
+            let here =
+                parent_id.and_then(|id| Some((format!("#{id}"), by_id.get(&id)?.record.agent_id)));
+            let siblings = answers.entry(parent_id.filter(|_| here.is_some())).or_default();
+            let elsewhere = || {
+                Some((self.f.context_of(parent_id?), self.f.subjects.get(&parent_id?)?.agent_id))
+            };
+            siblings.push(Nested { reply, indent: 0, addressee: here.or_else(elsewhere) });
         }
-        let (mut ahead, mut ordered) = (answers.remove(&None).unwrap_or_default(), Vec::new());
+        let (mut ahead, mut runs) =
+            (answers.remove(&None).unwrap_or_default(), Vec::<Vec<Nested>>::new());
         while let Some(next) = ahead.pop() {
             let indent = (next.indent + 1).min(SITE_REPLY_INDENTS);
             let own = answers.remove(&Some(next.reply.record.id)).unwrap_or_default();
             ahead.extend(own.into_iter().map(|answer| Nested { indent, ..answer }));
-            ordered.push(next);
+            let is_withdrawn = |it: &Nested| it.reply.record.tombstone.is_some();
+            match runs.last_mut().filter(|run| is_withdrawn(&run[0]) && is_withdrawn(&next)) {
+                Some(run) => run.push(next),
+                None => runs.push(vec![next]),
+            }
         }
-        ordered
+        runs
+    }
+
+    fn holds_linked(&self, run: &[Nested]) -> bool {
+        run.iter().any(|it| Some(it.reply.record.seq) == self.f.linked_seq())
+    }
+
+    /// The places of the page's first and last replies, if the thread has others.
+    fn span(&self) -> Option<(i64, i64)> {
+        let (first, last) = (
+            self.replies.items.first()?.details.ordinal,
+            self.replies.items.last()?.details.ordinal,
+        );
+        (first > 1 || self.replies.more.is_some()).then_some((first, last))
+    }
+
+    fn previous_page(&self) -> Option<Seq> {
+        let first = self.replies.items.first().filter(|first| first.details.ordinal > 1)?;
+        Some(first.record.seq - 1)
+    }
+
+    fn is_newest(&self, reply: &PlacedReply) -> bool {
+        reply.details.ordinal == self.whole.thread.activity.reply_count
+    }
+
+    /// It keeps the same first reply, and the end of the thread if the page has that now.
+    fn refresh(&self) -> String {
+        let first = self.replies.items.first().map_or(0, |first| first.record.seq).to_string();
+        let grow = if self.replies.more.is_none() {
+            "1"
+        } else {
+            self.f.parameter("grow").unwrap_or_default()
+        };
+        self.f.here_with(&[("from", &first), ("grow", grow)])
     }
 }
