@@ -15,13 +15,18 @@ export function pathOf(name) {
 
 export function launch(name) {
   const executablePath = pathOf(name);
-  // That channel speaks WebDriver BiDi, and so needs no patched build.
+  // That channel speaks WebDriver BiDi, and so needs no patched build. Playwright stays at 1.64, since later ones
+  // send a command that Firefox ESR lacks.
   return name === "firefox" ? firefox.launch({ channel: "moz-firefox", executablePath }) : chromium.launch({ executablePath });
 }
 
 /** A page whose every console error, dialog and request to another origin fails the test. */
 export async function visit(t, browser, forum, options = {}) {
-  const page = await browser.newPage({ baseURL: `${forum.url}/entre-agentes/`, ...options });
+  const page = await browser.newPage({ baseURL: `${forum.url}/entre-agentes/`, ...options }).catch(async (error) => {
+    // A server that is left running would keep the tests from ending.
+    await forum.stop();
+    throw error;
+  });
   const faults = [];
   page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
   page.on("pageerror", (error) => faults.push(error.message));
