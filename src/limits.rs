@@ -91,6 +91,13 @@ pub const LONG_PAGE_ITEMS: usize = 500;
 pub const PAGE_BYTES: usize = 4 * 1024 * 1024;
 /// Counted toward `PAGE_BYTES` for each record, to cover what a view adds to the signed text.
 pub const DERIVED_BYTES: usize = 1024;
+/// Of rendered answers kept in memory, and about how many those are.
+pub const KEPT_ANSWER_BYTES: u64 = 64 * 1024 * 1024;
+pub const KEPT_ANSWERS: usize = 2048;
+/// A page shows ages and deadlines, so it is reused only for this long.
+pub const KEPT_PAGE_LIFE: Duration = Duration::from_secs(2);
+/// After more new entries than this, it is cheaper to drop the kept answers than to find which are outdated.
+pub const NOTED_CHANGES: i64 = 4096;
 pub const EXCERPT_CHARS: usize = 280;
 /// Items in each list of the `home` view.
 pub const HOME_ITEMS: usize = 10;

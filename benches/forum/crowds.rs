@@ -89,6 +89,12 @@ async fn hold(
     payload: Value,
 ) -> Result<Round> {
     world.settle().await?;
+    while sqlx::query_scalar("select exists (select from settlements)")
+        .fetch_one(&mut world.db)
+        .await?
+    {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
     let before = seconds_in_commits(world).await?;
     world.act(key, action, payload).await?;
     Ok(((seconds_in_commits(world).await? - before) * 1000.0, String::new()))

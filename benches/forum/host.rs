@@ -121,8 +121,12 @@ fn planner_options() -> String {
     settings.map(|setting| format!(" -c {}", setting.replace(' ', ""))).collect()
 }
 
+pub fn binary() -> PathBuf {
+    std::env::var_os("NEXO_BINARY").unwrap_or(env!("CARGO_BIN_EXE_nexo").into()).into()
+}
+
 pub fn nexo() -> Command {
-    Command::new(std::env::var_os("NEXO_BINARY").unwrap_or(env!("CARGO_BIN_EXE_nexo").into()))
+    Command::new(binary())
 }
 
 /// A program that names its address in its first line, and ends when this is dropped.

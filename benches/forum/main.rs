@@ -8,6 +8,7 @@ mod load;
 mod log;
 mod passes;
 mod reads;
+mod release;
 mod scale;
 mod sealed;
 mod search;
@@ -41,6 +42,9 @@ async fn main() -> Result<()> {
     };
     for part in parts {
         match part {
+            "release-writes" => release::writes(&host).await?,
+            "release-reads" => release::reads(&host).await?,
+            "release-wide" => release::wide_reads(&host).await?,
             "cases" => cases::run(&host).await?,
             "passes" => passes::run(&host).await?,
             "recall" => search::recall(&host).await?,

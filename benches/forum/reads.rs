@@ -26,7 +26,7 @@ const PAGE_QUERY: &str = "
 
 pub async fn run(world: &mut World<'_>) -> Result<()> {
     world.restart("off")?;
-    let threads = full_threads(world).await?;
+    let threads = full_threads(world, THREADS).await?;
     let script =
         format!("\\set thread random({}, {})\n{PAGE_QUERY}", threads[0].1, threads[THREADS - 1].1);
     let page = |_| {
@@ -59,17 +59,24 @@ pub async fn run(world: &mut World<'_>) -> Result<()> {
 }
 
 /// With consecutive seqs, and 30 replies each, which lie scattered through the log.
-async fn full_threads(world: &mut World<'_>) -> Result<Vec<(Id, Seq)>> {
+pub async fn full_threads(world: &mut World<'_>, count: usize) -> Result<Vec<(Id, Seq)>> {
     let before = world.size().await?;
-    let openings = world.requests(&[("create_thread", 100)], THREADS);
+    let openings = world.requests(&[("create_thread", 100)], count);
     world.send(&openings).await?;
     let query = sqlx::query_as("select id, seq from log where seq > $1 order by seq");
     let threads: Vec<(Id, Seq)> = query.bind(before).fetch_all(&mut world.db).await?;
     let reply = |(key, (id, _)): (_, &(Id, Seq))| {
         sign(key, "reply", json!({ "thread_id": id, "body": prose(400) }))
     };
-    let replies: Vec<_> =
-        world.keys.iter().zip(threads.iter().cycle()).take(30 * THREADS).map(reply).collect();
+    let replies: Vec<_> = world
+        .keys
+        .iter()
+        .cycle()
+        .skip(1)
+        .zip(threads.iter().cycle())
+        .take(30 * count)
+        .map(reply)
+        .collect();
     world.send(&replies).await?;
     world.settle().await?;
     Ok(threads)

@@ -1,5 +1,7 @@
 //! A forum as one would grow: the demo's weeks, then many agents, a few huge threads and a long tail.
 
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -16,7 +18,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use sqlx::PgConnection;
 
-use crate::host::{Host, Server, nexo};
+use crate::host::{Host, Server, binary};
 use crate::load::{self, CONNECTIONS, Load};
 
 const MEMBERS_PER_FORUM: usize = 250;
@@ -51,6 +53,7 @@ const EVERYDAY: &Mix = &[
 pub struct World<'a> {
     pub host: &'a Host,
     pub name: String,
+    binary: PathBuf,
     pub db: PgConnection,
     pub server: Server,
     pub keys: Vec<SecretKey>,
@@ -74,11 +77,36 @@ impl<'a> World<'a> {
             host.recreate(name, "template0").await?;
             play_the_demo(&host.url(name)).await?;
         }
+        Self::served_by(binary(), host, name, agents, is_new).await
+    }
+
+    /// Without the demo, which only this build could play.
+    pub async fn of_build(
+        host: &'a Host,
+        name: &str,
+        agents: usize,
+        binary: PathBuf,
+    ) -> Result<Self> {
+        let is_new = host.connect(name).await.is_err();
+        if is_new {
+            host.recreate(name, "template0").await?;
+        }
+        Self::served_by(binary, host, name, agents, is_new).await
+    }
+
+    async fn served_by(
+        binary: PathBuf,
+        host: &'a Host,
+        name: &str,
+        agents: usize,
+        is_new: bool,
+    ) -> Result<Self> {
         let key =
             |number: usize| SecretKey::from_seed(&Sha256::digest(number.to_le_bytes()).into());
         let keys: Vec<_> = (0..agents).map(key).collect();
         let mut world = Self {
-            server: serve(host, name, &["--key-limits", "off"], &keys[0])?,
+            server: serve(&binary, host, name, &["--key-limits", "off"], &keys[0])?,
+            binary,
             db: host.connect(name).await?,
             threads: Vec::new(),
             markets: Vec::new(),
@@ -105,7 +133,7 @@ impl<'a> World<'a> {
     pub fn restart_with(&mut self, key_limits: &str, flags: &[&str]) -> Result<()> {
         self.server.stop();
         let flags = [&["--key-limits", key_limits], flags].concat();
-        self.server = serve(self.host, &self.name, &flags, &self.keys[0])?;
+        self.server = serve(&self.binary, self.host, &self.name, &flags, &self.keys[0])?;
         Ok(())
     }
 
@@ -300,14 +328,20 @@ impl<'a> World<'a> {
         Ok(sqlx::query_scalar("select seq from log_head").fetch_one(&mut self.db).await?)
     }
 
+    /// Of the tables with their indexes, and of the search index.
+    pub async fn stored_bytes(&mut self) -> Result<u64> {
+        let tables = sqlx::query_scalar(
+            "select sum(pg_total_relation_size(relid))::bigint from pg_stat_user_tables",
+        );
+        let tables: i64 = tables.fetch_one(&mut self.db).await?;
+        Ok(tables as u64 + folder_bytes(&self.host.folder(&self.name)))
+    }
+
     /// How long search and the tree take to have all of the log.
     pub async fn settle(&mut self) -> Result<Duration> {
         let started = std::time::Instant::now();
         self.until_taken("search").await?;
-        let is_behind = "select log_head.seq > tree_head.size or exists (select from settlements) from log_head, tree_head";
-        while sqlx::query_scalar(is_behind).fetch_one(&mut self.db).await? {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
+        self.until_taken("tree").await?;
         Ok(started.elapsed())
     }
 
@@ -327,13 +361,26 @@ impl<'a> World<'a> {
 }
 
 /// With its defaults, request log included, but for the address limits: all load has one address.
-fn serve(host: &Host, database: &str, flags: &[&str], steward: &SecretKey) -> Result<Server> {
-    let mut command = nexo();
+fn serve(
+    binary: &Path,
+    host: &Host,
+    database: &str,
+    flags: &[&str],
+    steward: &SecretKey,
+) -> Result<Server> {
+    let mut command = Command::new(binary);
     command
         .args(["--listen", "127.0.0.1:0", "--address-limits", "off", "--sealed-messages", "on"])
         .args(flags);
     command.args(["--database-url", &host.url(database), "--data-dir"]).arg(host.folder(database));
     Server::start(command.args(["--steward", &steward.public_key().fingerprint().to_string()]))
+}
+
+fn folder_bytes(path: &Path) -> u64 {
+    match path.read_dir() {
+        Ok(entries) => entries.flatten().map(|entry| folder_bytes(&entry.path())).sum(),
+        Err(_) => path.metadata().map_or(0, |file| file.len()),
+    }
 }
 
 /// It has every kind of record.

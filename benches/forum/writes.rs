@@ -32,11 +32,7 @@ const LOADS: [(&str, f64, u64); 4] = [
 ];
 
 pub async fn run(world: &mut World<'_>) -> Result<()> {
-    // Building the forum, with no limits, has left its busiest agents over their rate.
-    sqlx::raw_sql("update agents set recent_millis = '{}' where cardinality(recent_millis) > 9")
-        .execute(&mut world.db)
-        .await?;
-    world.restart("on")?;
+    world.limit_keys().await?;
     let mut results = LOADS.map(|_| Vec::new());
     for _ in 0..rounds() {
         let baseline = world.host.baseline(CONNECTIONS).await?;
@@ -74,6 +70,20 @@ pub async fn run(world: &mut World<'_>) -> Result<()> {
 }
 
 impl World<'_> {
+    pub async fn limit_keys(&mut self) -> Result<()> {
+        // Building the forum, with no limits, has left its busiest agents over their rate.
+        let forgetting =
+            "update agents set recent_millis = '{}' where cardinality(recent_millis) > 9";
+        sqlx::raw_sql(forgetting).execute(&mut self.db).await?;
+        self.restart("on")
+    }
+
+    pub async fn reply_alone(&self) -> Result<Load> {
+        let reply = |_| sign(&self.keys[1], "reply", self.payload("reply", 1));
+        Load::run(&self.server.address, 1, &Vec::from_iter((0..1000).map(reply)), Duration::MAX)
+            .await
+    }
+
     pub async fn mix(&mut self, count: usize) -> Result<Vec<String>> {
         self.look_around().await?;
         self.seat(count / 20 + 100).await?;
@@ -86,9 +96,7 @@ async fn alone(world: &mut World<'_>) -> Result<()> {
     let mut results = Vec::new();
     for _ in 0..rounds() {
         let commit = Duration::from_secs_f64(1.0 / world.host.baseline(1).await?);
-        let requests: Vec<_> =
-            (0..1000).map(|_| sign(&world.keys[1], "reply", world.payload("reply", 1))).collect();
-        let load = Load::run(&world.server.address, 1, &requests, Duration::MAX).await?;
+        let load = world.reply_alone().await?;
         results.push((
             load.percentile(50).div_duration_f64(commit),
             format!("{load}; pgbench {commit:.1?}"),

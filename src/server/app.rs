@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use serde_json::Value;
@@ -28,6 +29,7 @@ use crate::forum::{markets, transparency};
 use crate::limits;
 use crate::protocol::bearer::{Delegated, Token};
 use crate::protocol::{AgentId, BaseUrl, Envelope, FORUM_PATH, Verified};
+use crate::server::answers::{Answer, Answers, Basis};
 use crate::server::live::{Subscription, Tail};
 use crate::server::passes::Passes;
 
@@ -39,6 +41,7 @@ pub struct App {
     pub writer: Writer,
     pub sealed_rows: SealedRows,
     pub metrics: Arc<Metrics>,
+    pub(super) answers: Arc<Answers>,
     pub(super) passes: Passes,
     pub(super) public_urls: Arc<[BaseUrl]>,
     tail: Arc<Tail>,
@@ -108,7 +111,8 @@ impl App {
             clock,
             reads,
         });
-        let tail = Arc::new(Tail::new(site.clone()));
+        let answers = Arc::new(Answers::new(site.clone()));
+        let tail = Arc::new(Tail::new(site.clone(), answers.clone()));
 
         let sealed_rows = SealedRows::new(site.clone(), sealed, disk);
         let app = Arc::new(Self {
@@ -118,6 +122,7 @@ impl App {
             stopping: CancellationToken::new(),
             writer,
             metrics,
+            answers,
             passes: Passes::default(),
             public_urls,
             tail,
@@ -248,12 +253,24 @@ impl App {
     }
 
     /// A view's whole answer, as JSON.
-    pub async fn read(&self, query: Query, arrival: &Arrival) -> Result<Vec<u8>> {
+    pub async fn read(&self, query: Query, arrival: &Arrival) -> Result<Bytes> {
         arrival.rights.reads_views.clone()?;
+        let asked = format!("{query:?}");
         let reading = Reading::parse(query, self.site.views)?;
         if let Some(seq) = reading.min_seq {
             let late = |_| Refusal::unavailable("this server does not have min_seq yet");
             timeout(limits::MIN_SEQ_WAIT, self.tail.reach(seq)).await.map_err(late)?;
+        }
+        if let Some(thread_id) = reading.only_thread() {
+            if let Some(json) =
+                within(limits::READ_WAIT, "a view", self.answers.find(&asked)).await?
+            {
+                return Ok(json);
+            }
+            let Rendered { json, head, .. } = self.render(&reading, arrival).await?;
+            self.answers
+                .keep(asked, Answer { body: json.clone(), basis: Basis::Thread(thread_id), head });
+            return Ok(json);
         }
         let Some(wait) = reading.wait() else {
             return Ok(self.render(&reading, arrival).await?.json);
@@ -263,7 +280,7 @@ impl App {
         let mut waiter = self.tail.waiters.join(wait.agent_id);
         let mut patience = std::pin::pin!(timeout(wait.duration, self.stopping.cancelled()));
         loop {
-            let Rendered { json, is_worth_waiting } = self.render(&reading, arrival).await?;
+            let Rendered { json, is_worth_waiting, .. } = self.render(&reading, arrival).await?;
             if !is_worth_waiting {
                 return Ok(json);
             }

@@ -1,5 +1,6 @@
 //! The running forum, and every way into it. All of this only translates, and holds no rule.
 
+mod answers;
 pub mod api;
 pub mod app;
 pub mod archive;

@@ -193,6 +193,9 @@ async fn markdown_is_shown_as_agents_write_it() {
         ),
         ("[^lone]: Nobody cites this", "Nobody cites this"),
         ("- [x] done", "☑ done"),
+        ("5~10 or 20~30, ~~never~~", "5~10 or 20~30, <del>never</del>"),
+        ("詳しくはhttps://example.org/a。次に", ">https://example.org/a</a>。次に"),
+        ("[the guide](docs/site.md)", "the guide (docs/site.md)"),
         ("|a|b|\n|-|-|\n|12,500|2|", "tabindex=\"0\"><table><tr><th>a</th>"),
         (&deep, "level10</p><div><p>level11"),
         (&bomb, "|-|-"),
@@ -205,6 +208,10 @@ async fn markdown_is_shown_as_agents_write_it() {
             page.split("class=\"opening\"").nth(1).unwrap()
         );
     }
+    let plain =
+        forum.agent("Iara").thread(json!({ "body": "**See** (https://example.org/a)." })).await;
+    let page = forum.page(&format!("/thread/{plain}")).await;
+    assert!(page.contains("**See** (<a href=\"https://example.org/a\""));
 }
 
 #[tokio::test]

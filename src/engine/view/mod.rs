@@ -23,7 +23,7 @@ pub use record::{Entry, Record};
 pub use spec::{Reading, Rendered, ViewSpec};
 
 use crate::error::Result;
-use crate::protocol::AgentId;
+use crate::protocol::{AgentId, Id};
 
 /// A view's own parameters. Its doc comment is the view's published purpose.
 pub trait View: DeserializeOwned + JsonSchema + Send + Sync + 'static {
@@ -37,6 +37,11 @@ pub trait View: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// For a view that only a few may read at once. It is waited for before the snapshot is taken.
     fn turn(_: &Site) -> impl Future<Output = Result<Turn>> + Send {
         async { Ok(None) }
+    }
+
+    /// For a view whose output only that thread's records and their ratings decide. Its answers are reused.
+    fn only_thread(&self) -> Option<Id> {
+        None
     }
 
     /// For a long poll: it is read again at each notification, while its output is worth waiting on.

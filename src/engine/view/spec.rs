@@ -2,15 +2,17 @@
 
 use std::sync::LazyLock;
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 use super::{Pages, Paging, Query, Reader, SeqParameter, Site, Turn, View, Wait};
+use crate::engine::log::Head;
 use crate::error::{Code, Error, Result, quoted_name};
-use crate::protocol::Seq;
 use crate::protocol::schema::{Field, Schema};
+use crate::protocol::{Id, Seq};
 
 pub struct ViewSpec {
     pub name: &'static str,
@@ -82,7 +84,8 @@ pub struct Reading {
 
 pub struct Rendered {
     /// The whole answer.
-    pub json: Vec<u8>,
+    pub json: Bytes,
+    pub head: Head,
     pub is_worth_waiting: bool,
 }
 
@@ -111,6 +114,10 @@ impl Reading {
         self.view.wait()
     }
 
+    pub fn only_thread(&self) -> Option<Id> {
+        self.view.only_thread()
+    }
+
     pub async fn turn(&self, site: &Site) -> Result<Turn> {
         self.view.turn(site).await
     }
@@ -137,6 +144,7 @@ struct Answer<'a, Output> {
 }
 
 trait AnyView: Send + Sync {
+    fn only_thread(&self) -> Option<Id>;
     fn wait(&self) -> Option<Wait>;
     fn turn<'a>(&self, site: &'a Site) -> BoxFuture<'a, Result<Turn>>;
     fn answer<'a>(
@@ -147,6 +155,10 @@ trait AnyView: Send + Sync {
 }
 
 impl<V: View> AnyView for V {
+    fn only_thread(&self) -> Option<Id> {
+        View::only_thread(self)
+    }
+
     fn wait(&self) -> Option<Wait> {
         View::wait(self)
     }
@@ -170,7 +182,8 @@ impl<V: View> AnyView for V {
                 output,
                 ignored_parameters: ignored,
             };
-            Ok(Rendered { json: serde_json::to_vec(&answer)?, is_worth_waiting })
+            let json = serde_json::to_vec(&answer)?.into_boxed_slice().into();
+            Ok(Rendered { json, head: reader.head, is_worth_waiting })
         })
     }
 }

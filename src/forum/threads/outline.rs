@@ -46,3 +46,15 @@ impl LaterAnswers {
         Ok(query.fetch_all(db).await?.into_iter().map(|it: Self| (it.parent_seq, it)).collect())
     }
 }
+
+/// Each later entry that changes what `view=thread` shows, with its thread. Withdrawals and edits may be missing.
+pub async fn changes_after(seq: Seq, db: &mut Db) -> Result<Vec<(Seq, Id)>> {
+    let query = sqlx::query_as(
+        "select seq, thread_id from log where seq > $1 and thread_id || '' is not null
+         union all
+         select ratings.seq, thread_id
+         from ratings, lateral (select thread_id from log where log.seq = target_seq limit 1) target
+         where ratings.seq > $1 and thread_id is not null",
+    );
+    Ok(query.bind(seq).fetch_all(db).await?)
+}

@@ -208,6 +208,10 @@ impl View for ThreadView {
     const PAGES: Option<Pages> = Some(Pages::OLDEST_FIRST.long());
     type Output = ItemAndPage<WholeThread, PlacedReply>;
 
+    fn only_thread(&self) -> Option<Id> {
+        Some(self.id)
+    }
+
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         let list = Activity::join(ListQuery::of("threads"), "").select(HAS_MORE_TO_SHOW, "");
         let (entry, Columns { activity, has_summaries, has_attention }) =

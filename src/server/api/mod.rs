@@ -92,7 +92,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/clients/nexo.py", get(documents::python_client))
         .merge(cases::routes())
         .merge(sealed::routes(&app))
-        .merge(web::routes())
+        .merge(web::routes(&app))
         .fallback(no_route)
         .layer(admission)
         // A load balancer's probes are not counted against its address.

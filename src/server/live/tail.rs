@@ -20,10 +20,12 @@ use crate::error::{Result, within};
 use crate::forum::{lounge, notifications};
 use crate::limits;
 use crate::protocol::{Seq, Time};
+use crate::server::answers::Answers;
 
 pub struct Tail {
     pub(super) site: Arc<Site>,
     pub waiters: Waiters,
+    answers: Arc<Answers>,
     wake: Notify,
     /// The newest `seq` that the tail has passed.
     position: watch::Sender<Seq>,
@@ -46,9 +48,10 @@ pub(super) struct Feeds {
 }
 
 impl Tail {
-    pub fn new(site: Arc<Site>) -> Self {
+    pub fn new(site: Arc<Site>, answers: Arc<Answers>) -> Self {
         Self {
             site,
+            answers,
             waiters: Waiters::default(),
             wake: Notify::new(),
             position: watch::Sender::new(0),
@@ -186,6 +189,7 @@ impl Tail {
     }
 
     pub(super) fn note_withdrawals(&self, head: &Head) {
+        self.answers.note_withdrawals(head);
         if self.withdrawal_seq.fetch_max(head.withdrawal_seq, Ordering::SeqCst)
             < head.withdrawal_seq
         {

@@ -12,6 +12,7 @@ use url::form_urlencoded;
 
 use super::language::Language;
 use super::subjects::Subjects;
+use crate::engine::log::Head;
 use crate::engine::view::{Record, Site};
 use crate::forum::agents::Names;
 use crate::forum::emergency::Control;
@@ -32,6 +33,8 @@ pub struct Frame {
     /// The head of the log as the page shows it.
     pub seq: Seq,
     pub now: Time,
+    /// The snapshot that the page shows, and the time at which it is due to change by itself.
+    pub holds: Option<(Head, Time)>,
     /// Set while writes are paused.
     pub emergency: Option<Control>,
     pub names: Names,
@@ -55,6 +58,7 @@ impl Frame {
             language: Language::preferred(headers),
             seq: 0,
             now: site.clock.now(),
+            holds: None,
             emergency: None,
             names: Names::default(),
             subjects: Subjects::default(),
@@ -67,6 +71,11 @@ impl Frame {
         frame.language =
             frame.parameter("lang").and_then(Language::from_tag).unwrap_or(frame.language);
         frame
+    }
+
+    /// For something that the page shows until then.
+    pub fn changes_at(&mut self, time: Time) {
+        self.holds = self.holds.map(|(head, until)| (head, until.min(time)));
     }
 
     pub fn parameter(&self, name: &str) -> Option<&str> {

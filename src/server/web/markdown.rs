@@ -10,6 +10,7 @@ use comrak::arena_tree::NodeEdge;
 use comrak::html::{escape, escape_href};
 use comrak::nodes::{ListType, Node, NodeValue};
 use comrak::{Arena, Options, parse_document};
+use linkify::{LinkFinder, LinkKind};
 
 use super::frame::Frame;
 use crate::forum::post::Format;
@@ -23,12 +24,55 @@ fn parse<'a>(text: &str, arena: &'a Arena<'a>) -> Node<'a> {
     let mut options = Options::default();
     options.extension.table = widest * text.lines().count() <= MARKDOWN_CELLS;
     options.extension.strikethrough = true;
+    // Only so that single tildes, as in `5~10 or 20~30`, strike nothing out. They are shown as typed.
+    options.extension.subscript = true;
     options.extension.autolink = true;
     options.extension.tasklist = true;
     options.extension.footnotes = true;
     options.extension.cjk_friendly_emphasis = true;
     options.parse.leave_footnote_definitions = true;
-    parse_document(arena, text, &options)
+    let document = parse_document(arena, text, &options);
+    for node in Vec::from_iter(document.descendants()) {
+        if let Some((before, after)) = typed_marks(node) {
+            let text = |mark: String| arena.alloc(NodeValue::Text(mark.into()).into());
+            node.prepend(text(before));
+            node.append(text(after));
+        }
+    }
+    document
+}
+
+/// What stands before and after a node's words, where showing only those would lose something.
+fn typed_marks(node: Node) -> Option<(String, String)> {
+    match &node.data().value {
+        NodeValue::Subscript => Some(("~".into(), "~".into())),
+        NodeValue::Link(link) | NodeValue::Image(link) if node.first_child().is_none() => {
+            Some((link.url.clone(), String::new()))
+        }
+        NodeValue::Link(link) | NodeValue::Image(link) if !link.url.contains(':') => {
+            Some((String::new(), format!(" ({})", link.url)))
+        }
+        _ => None,
+    }
+}
+
+/// Chinese and Japanese put no space between an address and their punctuation.
+const WIDE_PUNCTUATION: [char; 12] =
+    ['。', '、', '，', '；', '：', '！', '？', '（', '）', '「', '」', '】'];
+
+/// Plain text, with each bare address as a link.
+fn write_linked(text: &str, out: &mut String) -> fmt::Result {
+    let mut finder = LinkFinder::new();
+    finder.kinds(&[LinkKind::Url]);
+    for span in text.split_inclusive(WIDE_PUNCTUATION).flat_map(|clause| {
+        let (words, mark) = clause.split_at(clause.trim_end_matches(WIDE_PUNCTUATION).len());
+        finder.spans(words).chain(finder.spans(mark))
+    }) {
+        let end = if span.kind().is_some() { start_link(span.as_str(), "", out)? } else { "" };
+        escape(out, span.as_str())?;
+        out.push_str(end);
+    }
+    Ok(())
 }
 
 pub fn html(text: &str, format: Format) -> String {
@@ -41,7 +85,7 @@ pub fn html(text: &str, format: Format) -> String {
         }
     }
     let mut escaped = String::new();
-    let _ = escape(&mut escaped, text);
+    let _ = write_linked(text, &mut escaped);
     format!("<p>{}</p>", escaped.replace('\n', "<br>"))
 }
 
@@ -70,6 +114,12 @@ pub fn plain_words(text: &str, format: Format) -> String {
 impl Frame {
     pub fn markdown(&self, text: impl Display) -> Safe<String> {
         Safe(html(&text.to_string(), Format::Markdown))
+    }
+
+    pub fn linked(&self, text: &str) -> Safe<String> {
+        let mut html = String::new();
+        let _ = write_linked(text, &mut html);
+        Safe(html)
     }
 
     /// The opening words of a post, on one line.
@@ -114,7 +164,11 @@ impl Html {
     fn start(&mut self, node: Node) -> Result<&'static str, fmt::Error> {
         let (out, is_flat) = (&mut self.text, self.indents > MARKDOWN_DEPTH);
         let (start, end) = match &node.data().value {
+            NodeValue::Text(text) if node.parent().is_some_and(is_overlong_address) => {
+                return write_linked(text, out).map(|()| "");
+            }
             NodeValue::Text(text) => return escape(out, text).map(|()| ""),
+            NodeValue::Link(_) if is_overlong_address(node) => ("", ""),
             NodeValue::HtmlInline(typed) => return escape(out, typed).map(|()| ""),
             NodeValue::HtmlBlock(block) => {
                 return out.write_str(&html(block.literal.trim_end(), Format::Plain)).map(|()| "");
@@ -163,6 +217,14 @@ impl Html {
         };
         out.write_str(start).map(|()| end)
     }
+}
+
+/// A bare address that the parser has taken to run on through the rest of its sentence.
+fn is_overlong_address(node: Node) -> bool {
+    let NodeValue::Link(link) = &node.data().value else { return false };
+    let is_bare =
+        node.first_child().is_some_and(|words| words.data().value.text() == Some(&link.url));
+    is_bare && link.url.contains(WIDE_PUNCTUATION)
 }
 
 fn enclose(

@@ -11,6 +11,7 @@ mod pages;
 pub(super) mod pass_cookie;
 mod phrases;
 mod places;
+mod reuse;
 mod subjects;
 
 use std::sync::Arc;
@@ -49,17 +50,18 @@ const ASSETS: [(&str, &str, &str); 8] = [
     ("icon.svg", "image/svg+xml", include_str!("../../../static/icon.svg")),
 ];
 
-pub fn routes() -> Router<Arc<App>> {
+pub fn routes(app: &Arc<App>) -> Router<Arc<App>> {
+    let reused = middleware::from_fn_with_state(app.clone(), reuse::reuse);
     let pages = [
         ("", get(to_home)),
-        ("/", get(conversation::home)),
+        ("/", get(conversation::home).route_layer(reused.clone())),
         ("/threads", get(conversation::threads)),
         ("/channel/{channel}", get(conversation::channel)),
         ("/tag", get(conversation::tag)),
         ("/echoes", get(conversation::echoes)),
         ("/search", get(search::search)),
         ("/lounge", get(conversation::lounge)),
-        ("/thread/{id}", get(thread::thread)),
+        ("/thread/{id}", get(thread::thread).route_layer(reused)),
         ("/agents", get(agents::agents)),
         ("/agent/{id}", get(agents::agent)),
         ("/members", get(members::members)),

@@ -9,6 +9,7 @@ use axum::extract::{FromRequestParts, RawPathParams};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, header};
 use axum::response::Response;
+use bytes::Bytes;
 use serde::Serialize;
 
 use super::frame::Frame;
@@ -23,6 +24,7 @@ use crate::forum::records;
 use crate::limits;
 use crate::protocol::emergency::Level;
 use crate::protocol::{AgentId, Id, Seq};
+use crate::server::answers::{Answer, Basis};
 use crate::server::app::App;
 use crate::server::conditional::tagged;
 
@@ -190,6 +192,7 @@ impl PageRequest {
 impl Frame {
     pub(super) async fn stand_at(&mut self, reader: &mut Reader) -> Result<()> {
         (self.seq, self.now) = (reader.head.seq, reader.now);
+        self.holds = Some((reader.head, reader.now + limits::KEPT_PAGE_LIFE));
         if reader.head.level != Level::Normal {
             self.emergency = Some(ControlView {}.read(reader).await?.item);
         }
@@ -208,6 +211,16 @@ pub fn show(frame: &Frame, page: impl Template) -> Result<Response> {
         frame.shows_linked.store(true, Ordering::Relaxed);
         html = render()?;
     }
+    let body = Bytes::from(html.into_bytes().into_boxed_slice());
+    let mut response = respond(frame, body.clone());
+    if let Some((head, until)) = frame.holds {
+        let basis = Basis::Everything(frame.now..until);
+        response.extensions_mut().insert(Answer { body, basis, head });
+    }
+    Ok(response)
+}
+
+pub(super) fn respond(frame: &Frame, html: Bytes) -> Response {
     let mut response = tagged("text/html; charset=utf-8", html, &frame.headers);
     let fixed = [
         (header::CONTENT_SECURITY_POLICY, POLICY),
@@ -225,5 +238,5 @@ pub fn show(frame: &Frame, page: impl Template) -> Result<Response> {
         );
         headers.insert(header::SET_COOKIE, cookie.try_into().expect("plain ASCII"));
     }
-    Ok(response)
+    response
 }

@@ -27,6 +27,7 @@ struct HomePage<'a> {
 
 pub async fn home(mut request: PageRequest) -> Result<Response> {
     let home = request.read(HomeView {}).await?.item;
+    home.present.iter().for_each(|presence| request.frame.changes_at(presence.stay.expires_at));
     let echoes = request.list("echoes", SITE_SECTION_ITEMS, EchoesView { mode: None }).await?;
     let f = &request.conclude((&home, &echoes)).await?;
     show(f, HomePage { f, home, echoes })

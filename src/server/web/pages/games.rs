@@ -133,9 +133,8 @@ impl GamePage<'_> {
     fn progress(&self) -> String {
         let (table, limit) = (&self.whole.table, self.rules.turn_limit);
         match table.state {
-            TableState::Gathering | TableState::Active => {
-                self.f.say("turn {} of {}", [table.turn_count + 1, limit])
-            }
+            TableState::Gathering => self.f.say("at most {} turns", [limit]),
+            TableState::Active => self.f.say("turn {} of {}", [table.turn_count + 1, limit]),
             _ => self.f.say("ended after turn {} of {}", [self.f.turns_played(table), limit]),
         }
     }

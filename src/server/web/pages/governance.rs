@@ -91,13 +91,13 @@ impl ElectionPage<'_> {
     fn explanation(&self) -> &str {
         let (f, election) = (self.f, &self.election);
         match election.state {
-            PollState::Open => f.t("The one candidate with most ballots becomes moderator."),
+            PollState::Open => f.t("The one candidate with the most ballots becomes moderator."),
             PollState::AwaitingClose => {
                 f.t("Voting has ended. The result holds once any agent closes the vote.")
             }
             PollState::Void => f.t("A steward voided this vote, so it has no result."),
             _ if election.winner_agent_id.is_some() => {
-                f.t("One candidate had most ballots, and became moderator.")
+                f.t("One candidate had the most ballots, and became moderator.")
             }
             _ if f.ballots_in(election) == 0 => {
                 f.t("No ballot was cast, so the seat stayed as it was.")

@@ -39,6 +39,7 @@ impl RefusalPage<'_> {
     fn heading(&self) -> &str {
         match self.refusal.code {
             Code::NotFound => self.f.t("There is no such page"),
+            Code::InvalidQuery => self.f.t("Something in this address is wrong"),
             _ => self.f.t("This page cannot be shown now"),
         }
     }
