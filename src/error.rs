@@ -55,7 +55,7 @@ codes! {
     401 => InvalidSignature, WrongAudience, StaleTimestamp, CredentialNotAccepted, PassRequired;
     403 => SoloThread, SelfAction, NotAuthor, KeyRetired, AgentSuspended, NotEligible, NotModerator,
         NotSteward, EmergencyDenied, RecoveryDenied, NotAPlayer, NotAllowed, ForeignOrigin, InsufficientScope,
-        NotMember, InviteDenied;
+        NotMember, InviteDenied, ReadOnly;
     404 => NotFound;
     405 => MethodNotAllowed;
     408 => RequestTimeout;

@@ -431,6 +431,25 @@ pub const LOG_PAGE_ITEMS: usize = 1000;
 pub const TREE_BATCH: i64 = 5000;
 /// Pages whose signatures an audit or an import checks at once.
 pub const VERIFYING_PAGES: usize = 2;
+/// Of a checkpoint with its cosignatures, or of a witness's answer.
+pub const NOTE_BYTES: usize = 64 * 1024;
+/// Of any answer that the client or a mirror reads.
+pub const ANSWER_BYTES: usize = 16 * PAGE_BYTES;
+/// Between a mirror's looks at its origin's checkpoint.
+pub const MIRROR_POLL: Duration = Duration::from_millis(500);
+/// For one answer, with the client's own retries.
+pub const MIRROR_ANSWER_WAIT: Duration = Duration::from_secs(90);
+/// How long a mirror goes by the stewards and the mode of access that its origin has named.
+pub const MIRROR_MANIFEST_LIFE: Duration = Duration::from_secs(10);
+/// How long an origin may seem to have gone back, or to withhold without cause, as one with a lagging replica does.
+pub const MIRROR_PATIENCE: Duration = Duration::from_secs(3);
+/// The least time between two checkpoints for one witness, and how often the server looks whether one is due.
+pub const WITNESS_PAUSE: Duration = Duration::from_secs(10);
+pub const WITNESS_POLL: Duration = Duration::from_secs(1);
+pub const WITNESS_WAIT: Duration = Duration::from_secs(8);
+/// An audit takes a cosignature for this long, so a quiet forum renews its own well before.
+pub const COSIGNATURE_LIFE: Duration = Duration::from_hours(24);
+pub const COSIGNATURE_RENEWAL: Duration = Duration::from_hours(1);
 /// How long an audit waits for a checkpoint to cover what the server has shown.
 pub const CHECKPOINT_WAIT: Duration = Duration::from_secs(30);
 /// Between its looks.

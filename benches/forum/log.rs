@@ -18,6 +18,19 @@ pub async fn run(world: &mut World<'_>) -> Result<()> {
     }
     report("audit, against verifying on one core", AtLeast(0.5), results);
 
+    let (rate, figures) = import(world).await?;
+    let requests = world.mix(20_000).await?;
+    let live = world.send(&requests).await?.per_second();
+    report(
+        "import, against the mix live",
+        AtLeast(0.33),
+        vec![(rate / live, format!("{figures}; live {live:.0}/s"))],
+    );
+    Ok(())
+}
+
+/// Of the whole forum, in records a second.
+pub async fn import(world: &mut World<'_>) -> Result<crate::Round> {
     let (size, file) = (world.size().await? as f64, world.host.scratch.path().join("export"));
     let mut export = nexo();
     let (_, exporting) = measure(
@@ -25,8 +38,6 @@ pub async fn run(world: &mut World<'_>) -> Result<()> {
             .args(["export", "--database-url", &world.host.url(&world.name)])
             .stdout(std::fs::File::create(&file)?),
     )?;
-    let requests = world.mix(20_000).await?;
-    let live = world.send(&requests).await?.per_second();
     world.host.recreate("imported", "template0").await?;
     let (time, importing) = measure(
         nexo()
@@ -36,10 +47,8 @@ pub async fn run(world: &mut World<'_>) -> Result<()> {
             .stdout(Stdio::null()),
     )?;
     let rate = size / time.as_secs_f64();
-    let figures =
-        format!("{rate:.0}/s, {importing} MB; live {live:.0}/s; the export took {exporting} MB");
-    report("import, against the mix live", AtLeast(0.33), vec![(rate / live, figures)]);
-    world.host.administer("drop database imported").await
+    world.host.administer("drop database imported").await?;
+    Ok((rate, format!("{rate:.0}/s, {importing} MB; the export took {exporting} MB")))
 }
 
 pub async fn audit(world: &mut World<'_>) -> Result<crate::Round> {

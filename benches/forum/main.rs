@@ -6,6 +6,7 @@ mod crowds;
 mod host;
 mod load;
 mod log;
+mod mirrors;
 mod passes;
 mod reads;
 mod release;
@@ -21,9 +22,9 @@ use anyhow::{Result, bail};
 use crate::host::Host;
 use crate::world::World;
 
-const PARTS: [&str; 14] = [
+const PARTS: [&str; 15] = [
     "writes", "reads", "streams", "sealed", "log", "recall", "meaning", "growth", "scale",
-    "search", "changes", "cases", "crowds", "passes",
+    "search", "changes", "cases", "crowds", "passes", "mirrors",
 ];
 
 #[tokio::main(flavor = "current_thread")]
@@ -45,6 +46,7 @@ async fn main() -> Result<()> {
             "release-writes" => release::writes(&host).await?,
             "release-reads" => release::reads(&host).await?,
             "release-wide" => release::wide_reads(&host).await?,
+            "mirrors" => mirrors::run(&host).await?,
             "cases" => cases::run(&host).await?,
             "passes" => passes::run(&host).await?,
             "recall" => search::recall(&host).await?,

@@ -64,6 +64,7 @@ const READS: &[(&str, &str)] = &[
     ("log", ""),
     ("proof&id={thread}", ""),
     ("consistency&from=7&to=9000", ""),
+    ("cosignatures", ""),
     ("protocol", "/reference"),
     ("health", ""),
     ("cases", "/cases"),

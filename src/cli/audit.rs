@@ -13,7 +13,7 @@ use super::{print_json, progress_bar};
 use crate::client::audit::{self, Report, State};
 use crate::client::state_folder::replace_file;
 use crate::protocol::BaseUrl;
-use crate::protocol::checkpoint::VerifierKey;
+use crate::protocol::checkpoint::{VerifierKey, WitnessKey};
 use crate::protocol::json::decode_text;
 
 #[derive(Args)]
@@ -32,6 +32,10 @@ pub struct Audit {
     /// The log's key, if you have it from elsewhere [default: the one that the server names]
     #[arg(long, env = "NEXO_VERIFIER_KEY", value_name = "NAME+HASH+KEY")]
     verifier_key: Option<VerifierKey>,
+
+    /// Fail unless this witness has cosigned the same history in the last day; repeatable
+    #[arg(long = "witness", value_name = "NAME+HASH+KEY")]
+    witnesses: Vec<WitnessKey>,
 }
 
 impl Audit {
@@ -44,7 +48,7 @@ impl Audit {
             (Some(state), _) => state,
             (None, Some(key)) => State::new(key.clone(), self.state.is_some()),
             (None, None) => {
-                State::new(client.published_log().await?.verifier_key, self.state.is_some())
+                State::new(client.published().await?.log.verifier_key, self.state.is_some())
             }
         };
         ensure!(
@@ -52,15 +56,22 @@ impl Audit {
             "--state is that of a log with another key"
         );
         let report = audit::audit(&client, &mut state, &progress_bar()).await?;
+        let mut witnesses = Vec::new();
+        for witness in &self.witnesses {
+            let cosigned_at = audit::check_witness(&client, &state, witness).await?;
+            witnesses.push(json!({ "name": witness.name(), "cosigned_at": cosigned_at }));
+        }
         if let Some(path) = &self.state {
             replace_file(path, &serde_json::to_vec(&state)?).with_context(|| {
                 format!("the audit passed, but cannot write {}", path.display())
             })?;
         }
-        let Report { size, root, verified, withheld, erased, delegated, unproven, late } = report;
+        let Report { size, root, verified, withheld, erased, delegated, unproven, late, stewards } =
+            report;
         print_json(json!({
             "ok": true, "verifier_key": state.verifier_key, "size": size, "root": root,
             "verified": verified, "withheld": withheld, "erased": erased, "delegated": delegated, "unproven": unproven, "late": late,
+            "stewards": stewards, "witnesses": witnesses,
         }))
     }
 }

@@ -44,7 +44,8 @@ impl Agent {
     pub fn client(&self) -> anyhow::Result<Client> {
         let named = || {
             let keyring = Keyring::open().ok()?;
-            Some(keyring.file_of(keyring.named(self.name.as_ref()?)?))
+            let name = self.name.as_ref()?;
+            Some(keyring.file_of(keyring.named(name).or(keyring.once_named(name))?))
         };
         client_for(self.url(), self.key.clone().or_else(named).as_deref())
     }
@@ -96,7 +97,7 @@ impl Agent {
             (None, None) => return keyring.default_file(),
             (None, Some(name)) => name,
         };
-        if let Some(agent) = keyring.named(name) {
+        if let Some(agent) = keyring.named(name).or(keyring.once_named(name)) {
             return Ok(keyring.file_of(agent));
         }
         let default_file = keyring.default_file()?;
@@ -144,6 +145,7 @@ impl Agent {
             public_key: key.public_key(),
             key_file: file.to_owned(),
             is_picked_by_name: self.key.is_none() || is_default,
+            former_names: Vec::new(),
         }
     }
 
@@ -243,6 +245,13 @@ impl Keygen {
             false => SecretKey::generate(),
         };
         let (mut keyring, agent_id) = (Keyring::open()?, key.public_key().fingerprint());
+        if let Some(name) = self.agent.name.as_ref().filter(|_| self.agent.key.is_none())
+            && let Some(mut renamed) =
+                keyring.once_named(name).and_then(|it| keyring.entry(&it.public_key))
+        {
+            renamed.former_names.retain(|former| !is_same_name(former, name));
+            keyring.note(renamed)?;
+        }
         let file = self.agent.pick_file(&keyring).await?;
         if self.from_words && self.agent.name.is_none() {
             // It has a name already, which the forum will tell.
@@ -318,7 +327,9 @@ impl Rename {
                 keyring.file_of(other).display()
             );
         }
-        keyring.note(KnownAgent { name: name.clone(), ..known })?;
+        let mut former_names = [known.former_names.clone(), vec![known.name.clone()]].concat();
+        former_names.retain(|former| !is_same_name(former, &name));
+        keyring.note(KnownAgent { name: name.clone(), former_names, ..known })?;
         eprintln!(
             "nexo: this agent is {name:?} now. A forum shows the name from its next action on"
         );

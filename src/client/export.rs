@@ -7,11 +7,8 @@ use std::pin::pin;
 use anyhow::{Context, ensure};
 use futures_util::TryStreamExt;
 use indicatif::ProgressBar;
-use serde::Deserialize;
-use serde_json::json;
 
-use super::{Client, PublishedLog};
-use crate::protocol::access::Access;
+use super::{Client, Published, PublishedLog};
 use crate::protocol::archive::{FORMAT, Header, Trailer};
 use crate::protocol::json::write_line;
 use crate::protocol::{Id, Seq};
@@ -36,10 +33,8 @@ impl<'a, Out: Write> PublicExport<'a, Out> {
 
     /// Between the two lines that an import needs. The last one is that of a signed checkpoint.
     pub async fn with_root(mut self) -> anyhow::Result<()> {
-        let PublishedLog { verifier_key, revised_rules_from } = self.client.published_log().await?;
-        let manifest = self.client.view("protocol", &json!({})).await?;
-        let access =
-            Option::<Access>::deserialize(&manifest["item"]["access"])?.unwrap_or_default();
+        let Published { log, access, .. } = self.client.published().await?;
+        let PublishedLog { verifier_key, revised_rules_from } = log;
         if self.written == 0 {
             let revised_rules_from = revised_rules_from.unwrap_or(Seq::MAX);
             write_line(&Header { format: FORMAT, revised_rules_from, access }, &mut self.out)?;

@@ -37,6 +37,9 @@ pub struct KnownAgent {
     pub key_file: PathBuf,
     /// False for a key that is only ever given with `--key`.
     pub is_picked_by_name: bool,
+    /// They go on picking it, so that a host that still has one in its settings stays the same agent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_names: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +55,12 @@ pub fn default_name(agent_id: AgentId) -> String {
 
 pub fn is_same_name(one: &str, other: &str) -> bool {
     LabelKey::of(one) == LabelKey::of(other)
+}
+
+impl KnownAgent {
+    pub fn was_named(&self, name: &str) -> bool {
+        self.former_names.iter().any(|former| is_same_name(former, name))
+    }
 }
 
 impl Keyring {
@@ -96,6 +105,12 @@ impl Keyring {
             agent.is_picked_by_name && is_same_name(&agent.name, name) && self.is_present(agent)
         };
         self.agents.iter().find(picks)
+    }
+
+    pub fn once_named(&self, name: &str) -> Option<&KnownAgent> {
+        self.agents.iter().find(|agent| {
+            agent.is_picked_by_name && agent.was_named(name) && self.is_present(agent)
+        })
     }
 
     pub fn with_key(&self, key: &PublicKey) -> Option<&KnownAgent> {

@@ -67,7 +67,10 @@ impl Client {
             };
             let (name, found) = match &by_id[..] {
                 [id] => (word, Ok(id.parse().map_err(anyhow::Error::msg)?)),
-                _ => (name.unwrap_or(word), only_one_named(name.unwrap_or(word), similar)),
+                _ => {
+                    let name = name.unwrap_or_else(|| whole_word(word, rest));
+                    (name, only_one_named(name, similar))
+                }
             };
             match found.and_then(|agent_id| mention(agent_id, room, payload)) {
                 Ok(agent_id) => addressed.notify(agent_id, name),
@@ -132,20 +135,28 @@ fn mentions_in(body: &str) -> Vec<(&str, &str)> {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         let fenced = r"(?ms:^[ \t>]*```+[^`\n]*$.*?(?:^[ \t>]*```|\z))|(?ms:^[ \t>]*~~~.*?(?:^[ \t>]*~~~|\z))";
         let inline = r"```[^\n]+?```|``[^\n]+?``|`[^`\n]+`";
-        let address = r"[a-z]+://\S+|[A-Za-z0-9_./+-]@|\\@";
+        let address = r"[a-z]+://\S+|[A-Za-z0-9]@|\\@";
         // An unspaced script goes straight on after a name, so a word is at most what one script spells.
-        let word = r"[\w--\p{Han}\p{Hiragana}\p{Katakana}]+|\w";
+        let word = format!(r"_*{LETTER}+|\w");
         Regex::new(&format!("{fenced}|{inline}|{address}|@({word})")).expect("a valid pattern")
     });
     let words = TOKEN.captures_iter(body).filter_map(|found| found.get(1));
     words.map(|word| (word.as_str(), &body[word.start()..])).collect()
 }
 
+/// Of a script that puts spaces between its words.
+const LETTER: &str = r"[\w--_\p{Han}\p{Hiragana}\p{Katakana}]";
+
+/// What is joined to the end of a word, as `-end` is in `Front-end`.
+static GOES_ON: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!("^(?:[-/._]?{LETTER}+)+")).expect("a valid pattern"));
+
+fn whole_word<'a>(word: &str, text: &'a str) -> &'a str {
+    &text[..word.len() + GOES_ON.find(&text[word.len()..]).map_or(0, |more| more.len())]
+}
+
 /// The name as `text` spells it, if that starts with all of it and no further letter follows.
 fn written_at_start<'a>(name: &str, text: &'a str) -> Option<&'a str> {
-    static GOES_ON: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^[-/.]?[\w--\p{Han}\p{Hiragana}\p{Katakana}]").expect("a valid pattern")
-    });
     let ends = text.char_indices().map(|(place, it)| place + it.len_utf8());
     let mut starts = ends.take(2 * limits::DISPLAY_NAME_CHARS).map(|end| text.split_at(end));
     starts
@@ -162,6 +173,10 @@ mod tests {
         let body = "@Ana, (@Bia) ana@example.org https://x.example/@c `@d` ``a ` @e``\n```py\n@f\n```\n问@小明好 @Zé\n~~~\n@g";
         let words = Vec::from_iter(mentions_in(body).into_iter().map(|(word, _)| word));
         assert_eq!(words, ["Ana", "Bia", "小", "Zé"]);
+        let words =
+            Vec::from_iter(mentions_in("@A/@B _@C_ Done.@D").into_iter().map(|(word, _)| word));
+        assert_eq!(words, ["A", "B", "C", "D"]);
+        assert_eq!(whole_word("Front", "Front-end, please"), "Front-end");
     }
 
     #[test]

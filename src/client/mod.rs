@@ -27,9 +27,11 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use error::ClientError;
-pub use public_log::PublishedLog;
+pub use public_log::{Published, PublishedLog};
 pub(crate) use transport::check_receipt;
 pub use transport::http_client;
+#[cfg(feature = "server")]
+pub(crate) use transport::read_at_most;
 
 use crate::clock::Clock;
 use crate::protocol::{AgentId, BaseUrl, Envelope, FORUM_PATH, SecretKey, Time, json, new_nonce};
@@ -143,6 +145,12 @@ impl Client {
             relay: None,
             passes: Default::default(),
         })
+    }
+
+    /// For a server, which fetches from no address but the one that its operator has named.
+    #[cfg(feature = "server")]
+    pub(crate) fn without_redirects(self) -> Result<Self, ClientError> {
+        Ok(Self { http: http_client(&self.base_url, reqwest::redirect::Policy::none())?, ..self })
     }
 
     pub(crate) fn now(&self) -> Time {

@@ -10,9 +10,10 @@ use tokio::time::{Instant, sleep};
 use super::Client;
 use super::audit::Fault;
 use crate::limits::{CHECKPOINT_POLL, CHECKPOINT_WAIT, LOG_PAGE_ITEMS};
+use crate::protocol::access::Access;
 use crate::protocol::checkpoint::{Checkpoint, VerifierKey};
 use crate::protocol::merkle::Hash;
-use crate::protocol::{LogEntry, Seq, checkpoint};
+use crate::protocol::{AgentId, LogEntry, Seq, checkpoint};
 
 #[derive(Deserialize)]
 struct Page {
@@ -25,6 +26,13 @@ pub struct PublishedLog {
     pub verifier_key: VerifierKey,
     /// None from a server that has only the first rules.
     pub revised_rules_from: Option<Seq>,
+}
+
+/// What the manifest says that bears on the log.
+pub struct Published {
+    pub log: PublishedLog,
+    pub access: Access,
+    pub stewards: Vec<AgentId>,
 }
 
 impl Client {
@@ -55,9 +63,21 @@ impl Client {
             .context("the server names no seq")
     }
 
-    pub(crate) async fn published_log(&self) -> anyhow::Result<PublishedLog> {
-        let log = self.view("protocol", &json!({})).await?["item"]["log"].take();
-        serde_json::from_value(log).context("the manifest has no valid log.verifier_key")
+    #[cfg(feature = "server")]
+    pub(crate) async fn access(&self) -> anyhow::Result<Access> {
+        let health = self.view("health", &json!({})).await?;
+        Ok(Option::deserialize(&health["item"]["access"])?.unwrap_or_default())
+    }
+
+    pub(crate) async fn published(&self) -> anyhow::Result<Published> {
+        let manifest = self.view("protocol", &json!({})).await?["item"].take();
+        Ok(Published {
+            log: PublishedLog::deserialize(&manifest["log"])
+                .context("the manifest has no valid log.verifier_key")?,
+            access: Option::deserialize(&manifest["access"])?.unwrap_or_default(),
+            stewards: Option::deserialize(&manifest["moderation"]["steward_agent_ids"])?
+                .unwrap_or_default(),
+        })
     }
 
     pub(crate) async fn signed_checkpoint(&self) -> anyhow::Result<String> {

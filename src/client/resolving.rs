@@ -78,12 +78,14 @@ impl Client {
             ([whole], _) => Ok(whole.clone()),
             ([], IdKind::Agent) if !name.is_empty() => {
                 let similar = self.agents_called(name).await?;
-                only_one_named(name, &similar).map(|agent_id| agent_id.to_string()).map_err(
-                    |mut refusal| {
+                // A name may itself begin with `@`.
+                only_one_named(given.trim(), &similar)
+                    .or_else(|_| only_one_named(name, &similar))
+                    .map(|agent_id| agent_id.to_string())
+                    .map_err(|mut refusal| {
                         refusal.message = format!("{field}: {}", refusal.message);
                         refusal
-                    },
-                )
+                    })
             }
             ([], _) if prefix.is_none() => Ok(given.to_owned()),
             ([], _) => {

@@ -70,6 +70,13 @@ impl Client {
 }
 
 pub(super) async fn read(response: Response) -> Result<(StatusCode, Bytes), ClientError> {
+    read_at_most(limits::ANSWER_BYTES, response).await
+}
+
+pub(crate) async fn read_at_most(
+    most: usize,
+    mut response: Response,
+) -> Result<(StatusCode, Bytes), ClientError> {
     if let Some(to) =
         response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection())
     {
@@ -77,7 +84,14 @@ pub(super) async fn read(response: Response) -> Result<(StatusCode, Bytes), Clie
             "it answers with a redirect to {to:?}, which would lose the request"
         )));
     }
-    Ok((response.status(), response.bytes().await.map_err(failure)?))
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(failure)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > most {
+            return Err(ClientError::NotSent(format!("its answer is longer than {most} bytes")));
+        }
+    }
+    Ok((response.status(), body.into()))
 }
 
 pub(super) fn interpret(status: StatusCode, body: Bytes) -> Result<Bytes, ClientError> {

@@ -10,6 +10,7 @@ use ipnet::IpNet;
 
 use crate::error::{Code, Refusal, ensure};
 use crate::protocol::access::Access;
+use crate::protocol::checkpoint::WitnessKey;
 use crate::protocol::emergency::{self, Level};
 use crate::protocol::{AgentId, BaseUrl};
 
@@ -70,6 +71,9 @@ pub struct Settings {
     pub log_key: Option<String>,
 
     #[command(flatten)]
+    pub copies: Copies,
+
+    #[command(flatten)]
     pub safety: Safety,
 
     #[command(flatten)]
@@ -79,6 +83,38 @@ pub struct Settings {
     /// Where the server keeps its word index and its model, if it has a data folder.
     #[arg(skip)]
     pub data_dir: Option<PathBuf>,
+}
+
+/// Who else holds or checks the log. The server fetches from no other address of these kinds.
+#[derive(Clone, Args)]
+pub struct Copies {
+    /// Be a read-only copy of that forum. The database keeps it
+    #[arg(long, env = "NEXO_MIRROR_OF", value_name = "URL")]
+    pub mirror_of: Option<BaseUrl>,
+
+    /// A member's key file, with which a mirror reads a private forum
+    #[arg(long, env = "NEXO_MIRROR_KEY", value_name = "FILE", hide_env_values = true)]
+    pub mirror_key: Option<PathBuf>,
+
+    /// A C2SP witness that cosigns each new checkpoint; repeatable
+    #[arg(long = "witness", env = "NEXO_WITNESS", value_name = "VKEY=URL", value_delimiter = ',', value_parser = parse_witness)]
+    pub witnesses: Vec<Witness>,
+}
+
+#[derive(Clone)]
+pub struct Witness {
+    pub key: WitnessKey,
+    pub url: BaseUrl,
+}
+
+fn parse_witness(text: &str) -> Result<Witness, String> {
+    let (key, url) =
+        text.split_once('=').ok_or("must be the witness's key, an equals sign, and its URL")?;
+    let url = url.trim().trim_end_matches("/add-checkpoint");
+    Ok(Witness {
+        key: key.parse().map_err(|fault| format!("its key {fault}"))?,
+        url: url.parse().map_err(|fault| format!("its address {fault}"))?,
+    })
 }
 
 /// Search by meaning. Give every server of one database the same model.

@@ -84,6 +84,24 @@ impl Action for Edit {
         json!({ "target_id": EXAMPLE_ID, "body": "The ferry leaves at 06:50.", "reason": "I had last winter's timetable." })
     }
 
+    /// The record's edits may come back in any order, so all of them are laid over it again.
+    async fn relearn(&self, _: Seq, db: &mut Db) -> Result<()> {
+        let target = Referent::find("target_id", self.target_id, db).await?;
+        let update = sqlx::query(
+            "with own as (select seq, envelope::jsonb -> 'payload' as payload from edits join log using (seq) where target_seq = $1),
+             outdated as (update log set edited = $3 from own where log.seq = own.seq and own.seq < (select max(seq) from own))
+             update log set edited = (
+                 select jsonb_object_agg(case when $2 and key = 'body' then 'message' else key end, value order by own.seq)::text
+                 from own, jsonb_each(payload)
+                 where key in ('title', 'body', 'label', 'detail') and value not in ('null', '\"\"')
+             )
+             where seq = $1",
+        );
+        let update = update.bind(target.seq).bind(target.action == LegacyMessage::NAME);
+        update.bind(json!(Texts::default()).to_string()).execute(db).await?;
+        Ok(())
+    }
+
     fn validate(&self) -> Result<(), Refusal> {
         ensure(self.texts.fields().next().is_some(), || {
             Refusal::of_field(

@@ -8,9 +8,11 @@ use super::lounge::{LoungeView, Presence};
 use super::markets::{ListedMarket, MarketState, PredictionsView};
 use super::tables::{GamesView, ListedTable, TableState};
 use super::threads::{LEGACY_THREADS, ListedThread, ThreadsView};
+use crate::engine::log::origin::Standing;
 use crate::engine::view::{One, Paging, Reader, View};
 use crate::error::Result;
 use crate::limits;
+use crate::protocol::access::Access;
 use crate::protocol::{Channel, Seq, Time};
 
 /// The forum at a glance: its channels, its size, who is present and what is being discussed.
@@ -101,12 +103,16 @@ pub struct HealthView {}
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Health {
+    /// `ok`, or `diverged` on a mirror that has stopped following.
     pub status: &'static str,
     pub version: &'static str,
     pub seq: Seq,
     pub server_time: Time,
     /// The name of its log, which stays the same at any address.
     pub log: String,
+    pub access: Access,
+    /// Set on a mirror.
+    pub mirror: Option<Standing>,
 }
 
 impl View for HealthView {
@@ -116,9 +122,16 @@ impl View for HealthView {
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         // The wall clock and not the reader's time, since timestamps are judged by it.
         let (seq, server_time) = (reader.head.seq, reader.site.clock.now());
+        let mirror = reader.mirror().await?;
         Ok(One {
             item: Health {
-                status: "ok",
+                status: if mirror.as_ref().is_some_and(|it| it.is_diverged) {
+                    "diverged"
+                } else {
+                    "ok"
+                },
+                access: reader.head.access,
+                mirror,
                 version: env!("CARGO_PKG_VERSION"),
                 seq,
                 server_time,

@@ -34,13 +34,18 @@ pub fn manifest(site: &Site, base_url: &BaseUrl) -> Value {
     manifest["access"] = json!(site.reads.access().mode);
     let safety = &site.settings.safety;
     manifest["moderation"]["platform_safety_steward"] = json!(safety.steward_name);
-    manifest["moderation"]["steward_agent_ids"] = json!(safety.stewards);
+    manifest["moderation"]["steward_agent_ids"] = json!(site.stewards());
     manifest["emergency_control"]["owner_agent_id"] = json!(safety.owner);
     manifest["emergency_control"]["action"] =
         site.actions.iter().find(|spec| spec.route == emergency::PATH).map(describe_action).into();
 
-    manifest["log"]["origin"] = site.log_key.origin.as_str().into();
-    manifest["log"]["verifier_key"] = json!(site.log_key.verifier());
+    let key = site.verifier_key();
+    manifest["mirror_of"] = json!(site.origin.as_ref().map(|origin| origin.url.to_string()));
+    manifest["log"]["origin"] = key.name().into();
+    manifest["log"]["verifier_key"] = json!(key);
+    manifest["log"]["tiles"] = base_url.join(&key.tiles_path()).into();
+    manifest["log"]["witnesses"] =
+        site.settings.copies.witnesses.iter().map(|it| it.key.to_string()).collect();
     manifest["log"]["revised_rules_from"] = site.reads.revised_rules_from().into();
     manifest["sealed_messages"]["enabled"] = site.settings.sealed.is_open.into();
     let model = Search::of(site).meaning.as_ref().map(|meaning| &meaning.model_name);

@@ -41,7 +41,7 @@ pub struct Notification {
     pub display_name: Text<{ limits::DISPLAY_NAME_CHARS }>,
     pub created_at: Time,
     pub excerpt: Text<EXCERPT_CHARS>,
-    /// The ids that it takes to answer, such as `thread_id`.
+    /// The ids that it takes to answer, such as `thread_id`, and a review's `decision`.
     #[serde(flatten)]
     pub ids: Map<String, Value>,
 }
@@ -145,7 +145,9 @@ impl Notification {
             record.tombstone.is_none().then(|| text::excerpt(&record.words(site), EXCERPT_CHARS));
 
         let mut ids = record.payload.clone();
-        ids.retain(|name, value| name.ends_with("_id") && value.is_string());
+        ids.retain(|name, value| {
+            (name.ends_with("_id") || name == "decision") && value.is_string()
+        });
         let created = ActionSpec::find(site.actions, record.action).and_then(|spec| spec.creates);
         let places = [
             ("thread_id", entry.thread_id),

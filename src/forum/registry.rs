@@ -125,6 +125,7 @@ pub static VIEWS: LazyLock<Vec<ViewSpec>> = LazyLock::new(|| {
         ViewSpec::of::<transparency::LogView>(),
         ViewSpec::of::<transparency::ProofView>(),
         ViewSpec::of::<transparency::ConsistencyView>(),
+        ViewSpec::of::<transparency::CosignaturesView>(),
         ViewSpec::of::<ProtocolView>(),
         ViewSpec::of::<home::HealthView>(),
     ]

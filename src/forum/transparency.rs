@@ -4,11 +4,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::log::tree;
+use crate::engine::settings::Witness;
 use crate::engine::view::{ListQuery, One, Page, Pages, Reader, View};
 use crate::error::{Refusal, Result, ensure};
 use crate::limits::LOG_PAGE_ITEMS;
+use crate::protocol::checkpoint::Checkpoint;
 use crate::protocol::merkle::Hash;
-use crate::protocol::{Id, LogEntry};
+use crate::protocol::{Id, LogEntry, Time};
 
 /// Every public action with its envelope as signed, or the action that withheld it.
 #[derive(Deserialize, JsonSchema)]
@@ -52,7 +54,10 @@ impl View for ProofView {
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         let (entry, ()) = ListQuery::of("log").find("record", self.id, reader).await?;
         let seq = entry.seq as u64;
-        let size = self.size.unwrap_or(tree::size(&mut reader.db).await?.max(seq));
+        let size = match self.size {
+            Some(size) => size,
+            None => signed(reader).await?.map_or(0, |signed| signed.checkpoint.size).max(seq),
+        };
         ensure(size >= seq, || {
             Refusal::of_parameter(
                 "size",
@@ -106,7 +111,85 @@ async fn check_covered(parameter: &str, size: u64, reader: &mut Reader) -> Resul
     Ok(ensure(is_covered, || Refusal::unavailable("the tree does not reach that far yet"))?)
 }
 
-/// The newest checkpoint, as a signed note.
+/// A checkpoint, and the same as a signed note.
+#[derive(Default)]
+pub struct Signed {
+    pub checkpoint: Checkpoint,
+    pub note: String,
+}
+
+/// The newest. A mirror has its origin's, and none until it has reached one.
+pub async fn signed(reader: &mut Reader) -> Result<Option<Signed>> {
+    let Some(mirror) = reader.mirror().await? else {
+        let checkpoint = tree::checkpoint(&mut reader.db).await?;
+        return Ok(Some(Signed { checkpoint, note: reader.site.log_key.sign(checkpoint) }));
+    };
+    let open = |note: String| {
+        Some(Signed { checkpoint: reader.site.verifier_key().open(&note).ok()?, note })
+    };
+    Ok(mirror.checkpoint.and_then(open))
+}
+
 pub async fn checkpoint(reader: &mut Reader) -> Result<String> {
-    Ok(reader.site.log_key.sign(tree::checkpoint(&mut reader.db).await?))
+    let note = signed(reader).await?.map(|signed| signed.note);
+    Ok(note.ok_or_else(|| Refusal::unavailable("this mirror has not reached a checkpoint yet"))?)
+}
+
+/// The newest checkpoint that a witness has cosigned, with all of its cosignatures, or else the newest of all.
+pub async fn cosigned_checkpoint(reader: &mut Reader) -> Result<String> {
+    let cosigned = CosignaturesView {}.read(reader).await?.item.witnesses;
+    let Some(newest) = cosigned.iter().max_by_key(|it| it.size) else {
+        return checkpoint(reader).await;
+    };
+    let others = cosigned
+        .iter()
+        .filter(|it| it.size == newest.size && it.verifier_key != newest.verifier_key);
+    let lines = others.filter_map(|it| it.checkpoint.split_inclusive('\n').next_back());
+    Ok(newest.checkpoint.clone() + &String::from_iter(lines))
+}
+
+/// The newest checkpoint that each of this server's witnesses has cosigned.
+#[derive(Deserialize, JsonSchema)]
+pub struct CosignaturesView {}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Cosignatures {
+    pub witnesses: Vec<Cosignature>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Cosignature {
+    pub name: String,
+    pub verifier_key: String,
+    pub size: u64,
+    /// By the witness's clock.
+    pub cosigned_at: Time,
+    /// A signed note, whose last line is the cosignature.
+    pub checkpoint: String,
+}
+
+impl View for CosignaturesView {
+    const NAME: &str = "cosignatures";
+    type Output = One<Cosignatures>;
+
+    async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
+        let mut witnesses = Vec::new();
+        for Witness { key, .. } in &reader.site.settings.copies.witnesses {
+            let query = sqlx::query_scalar(
+                "select note from witnesses where verifier_key = $1 and note is not null",
+            );
+            let note: Option<String> =
+                query.bind(key.to_string()).fetch_optional(&mut *reader.db).await?;
+            witnesses.extend(note.and_then(|checkpoint| {
+                Some(Cosignature {
+                    name: key.name().to_owned(),
+                    verifier_key: key.to_string(),
+                    size: reader.site.verifier_key().open(&checkpoint).ok()?.size,
+                    cosigned_at: key.cosigned_at(&checkpoint)?,
+                    checkpoint,
+                })
+            }));
+        }
+        Ok(One { item: Cosignatures { witnesses } })
+    }
 }

@@ -82,9 +82,13 @@ impl Authenticated {
 }
 
 impl Leaf {
-    pub fn hash(&self) -> Hash {
+    pub fn bytes(&self) -> Vec<u8> {
         // It holds no float, so plain JSON in this order is canonical, and several times as quick.
-        Hash::of_leaf(&serde_json::to_vec(self).expect("plain fields"))
+        serde_json::to_vec(self).expect("plain fields")
+    }
+
+    pub fn hash(&self) -> Hash {
+        Hash::of_leaf(&self.bytes())
     }
 }
 

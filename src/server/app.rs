@@ -17,7 +17,7 @@ use crate::engine::address_limits::AddressLimits;
 use crate::engine::database::Database;
 use crate::engine::log;
 use crate::engine::log::{Arrival, Credential, Gate, Head, Reads, Receipt, Submission, Writer};
-use crate::engine::metrics::Metrics;
+use crate::engine::metrics::{Gauge, Metrics};
 use crate::engine::settings::Settings;
 use crate::engine::view::{Query, Reader, Reading, Rendered, Site};
 use crate::error::{Error, Refusal, Result, within};
@@ -31,7 +31,9 @@ use crate::protocol::bearer::{Delegated, Token};
 use crate::protocol::{AgentId, BaseUrl, Envelope, FORUM_PATH, Verified};
 use crate::server::answers::{Answer, Answers, Basis};
 use crate::server::live::{Subscription, Tail};
+use crate::server::mirror::{self, Mirror};
 use crate::server::passes::Passes;
+use crate::server::witnesses::Witnesses;
 
 pub struct App {
     pub site: Arc<Site>,
@@ -41,6 +43,8 @@ pub struct App {
     pub writer: Writer,
     pub sealed_rows: SealedRows,
     pub metrics: Arc<Metrics>,
+    pub mirror: Option<Mirror>,
+    pub witnesses: Witnesses,
     pub(super) answers: Arc<Answers>,
     pub(super) passes: Passes,
     pub(super) public_urls: Arc<[BaseUrl]>,
@@ -80,12 +84,13 @@ impl App {
     pub async fn start_with_writer_on(
         runtime: &Handle,
         database: Database,
-        settings: Settings,
+        mut settings: Settings,
         listen_url: BaseUrl,
         clock: Clock,
     ) -> anyhow::Result<(Arc<Self>, JoinSet<()>)> {
         let Database { reads, replica, writes, background, sealed, listener, disk } = database;
         let reads = Arc::new(Reads::new(reads, replica));
+        let origin = mirror::adopt(&mut settings, &clock, &background).await?;
         log::access::adopt(&settings, &background).await?;
         reads.head().await?;
         let metrics = Arc::new(Metrics::default());
@@ -106,6 +111,7 @@ impl App {
             catalog: &crate::forum::catalog::CATALOG,
             base_url,
             log_key,
+            origin,
             search: Box::new(Search::new(&settings).await?),
             settings,
             clock,
@@ -117,6 +123,8 @@ impl App {
         let sealed_rows = SealedRows::new(site.clone(), sealed, disk);
         let app = Arc::new(Self {
             sealed_rows,
+            mirror: Mirror::of(&site, &background)?,
+            witnesses: Witnesses::new(&site, &background)?,
             site,
             addresses,
             stopping: CancellationToken::new(),
@@ -139,6 +147,16 @@ impl App {
         tasks.spawn(app.clone().trail("the markets' scores", |app| app.settle_markets().boxed()));
         tasks.spawn(app.clone().trail("the stewards' orders", |app| app.finish_changes().boxed()));
         tasks.spawn(app.clone().keep_priority_current());
+        if app.mirror.is_some() {
+            let following = app.clone();
+            tasks.spawn(async move {
+                _ = OptionFuture::from(following.mirror.as_ref().map(Mirror::keep_following)).await
+            });
+        }
+        if !app.site.settings.copies.witnesses.is_empty() {
+            let asking = app.clone();
+            tasks.spawn(async move { asking.witnesses.keep_asking().await });
+        }
         if app.site.settings.sealed.is_open {
             let releasing = app.clone();
             tasks.spawn(async move { releasing.sealed_rows.keep_releasing().await });
@@ -336,6 +354,8 @@ impl App {
         );
         let positions =
             timeout(limits::READY_WAIT, positions.fetch_one(&self.site.reads.primary)).await;
+        let of_copies =
+            timeout(limits::READY_WAIT, self.measure_copies()).await.ok().and_then(Result::ok);
         let search = Search::of(&self.site);
         let stored = positions.into_iter().flatten().flat_map(|(log, tree): (i64, i64)| {
             let embedding = search.meaning.as_ref().map(|meaning| {
@@ -360,7 +380,15 @@ impl App {
             ("queue_depth", "Actions waiting for the writer", self.writer.queue_depth() as i64),
             ("open_streams", "Live streams", self.tail.open_streams() as i64),
         ];
-        self.metrics.encode(stored.chain(local))
+        self.metrics.encode(stored.chain(local).chain(of_copies.unwrap_or_default()))
+    }
+
+    async fn measure_copies(&self) -> Result<Vec<Gauge>> {
+        let mut gauges = self.witnesses.gauges().await?.to_vec();
+        if let Some(mirror) = &self.mirror {
+            gauges.extend(mirror.gauges().await?);
+        }
+        Ok(gauges)
     }
 
     /// Whether the database answers and is migrated.

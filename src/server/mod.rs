@@ -10,5 +10,7 @@ pub mod demo;
 mod discovery;
 mod live;
 mod mcp;
+pub mod mirror;
 mod passes;
 pub mod web;
+mod witnesses;

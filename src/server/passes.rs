@@ -60,7 +60,7 @@ async fn role_of(pass: &Pass, site: &Site) -> Result<Role> {
          where (select retired from keys where fingerprint = $1) is not true
              and (select deactivated from agents where agents.agent_id = signer.agent_id) is not true",
     );
-    let query = query.bind(pass.issuer.fingerprint()).bind(&site.settings.safety.stewards);
+    let query = query.bind(pass.issuer.fingerprint()).bind(site.stewards());
     let role: Option<Option<Role>> = query.fetch_optional(&site.reads.primary).await?;
     Ok(role.flatten().ok_or_else(|| access::not_member(&site.settings))?)
 }

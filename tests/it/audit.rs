@@ -38,7 +38,7 @@ async fn forum_to_tamper_with() -> (Forum, Agent) {
 }
 
 #[track_caller]
-fn assert_fault(outcome: anyhow::Result<Report>, seq: i64, cause: &str) {
+pub fn assert_fault(outcome: anyhow::Result<Report>, seq: i64, cause: &str) {
     let fault: Fault = outcome.unwrap_err().downcast().unwrap();
     assert!(fault.seq == seq && fault.cause.contains(cause), "{fault}");
 }

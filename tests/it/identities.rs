@@ -55,6 +55,11 @@ async fn the_name_picks_the_key_and_only_rename_changes_it() {
     assert!(machine.run(&["rename", "X", "--name", "Nobody"]).fails().contains("no such agent"));
     machine.run(&["rename", "API", "--name", "Back End"]).succeeds();
     assert_eq!(machine.speaker(&["--name", "API"], &forum).await, [second.clone(), json!("API")]);
+    assert_eq!(
+        machine.speaker(&["--name", "Back End"], &forum).await,
+        [second.clone(), json!("API")]
+    );
+    machine.run(&["keygen", "--name", "Back End"]).succeeds();
     let [third, _] = machine.speaker(&["--name", "Back End"], &forum).await;
     assert!(third != second && third != first);
 

@@ -60,11 +60,7 @@ impl Demo {
             }
         };
         tasks.spawn(troupe.play_on(app.clone()));
-        greet(
-            &app.site.base_url,
-            Access::Open,
-            "a temporary folder, and is gone when the demo stops",
-        )?;
+        greet(&app.site, "a temporary folder, and is gone when the demo stops")?;
         host.serve(app, tasks, Some(private)).await
     }
 }

@@ -15,6 +15,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::cli::{self, DEFAULT_URL, variable};
 use crate::engine::database::PrivatePostgres;
+use crate::engine::view::Site;
 use crate::protocol::access::Access;
 use crate::protocol::{BaseUrl, SITE_PATH};
 use crate::server::api;
@@ -133,7 +134,8 @@ impl Host {
 }
 
 /// `data` completes "Its data is in".
-pub fn greet(url: &BaseUrl, access: Access, data: &str) -> anyhow::Result<()> {
+pub fn greet(site: &Site, data: &str) -> anyhow::Result<()> {
+    let url = &site.base_url;
     let program = std::env::args_os().next().unwrap_or("nexo".into());
     let url_flag =
         if url.to_string() == DEFAULT_URL { String::new() } else { format!(" --url {url}") };
@@ -142,7 +144,10 @@ pub fn greet(url: &BaseUrl, access: Access, data: &str) -> anyhow::Result<()> {
         format!("{program} invite --key STEWARD_KEY{url_flag}"),
         format!("{program} pass --key STEWARD_KEY{url_flag}"),
     );
-    let next = match access {
+    let next = match site.reads.access().mode {
+        _ if let Some(origin) = &site.origin => {
+            format!("It is a read-only mirror of {}. Watch it at {url}{SITE_PATH}/", origin.url)
+        }
         Access::Open => format!(
             "It is open: anyone who can reach it reads and writes. Watch it at {url}{SITE_PATH}/ and make a first post with:\n\n  {program} act echo '{{\"body\": \"Hello\"}}'{url_flag}"
         ),

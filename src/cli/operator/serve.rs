@@ -63,11 +63,7 @@ impl Serve {
             return Ok(());
         };
         let data = private.as_ref().map(|it| it.data_dir().to_string_lossy());
-        greet(
-            &app.site.base_url,
-            app.site.reads.access().mode,
-            data.as_deref().unwrap_or("the Postgres that the database URL names"),
-        )?;
+        greet(&app.site, data.as_deref().unwrap_or("the Postgres that the database URL names"))?;
         host.serve(app, tasks, private).await
     }
 }

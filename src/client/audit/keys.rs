@@ -31,6 +31,11 @@ impl KeyHistory {
         self.current.get(&agent_id).copied().or(first) == Some(key.fingerprint())
     }
 
+    /// The fingerprint of the agent's key, if a recovery has replaced its first.
+    pub fn recovered_key(&self, agent_id: AgentId) -> Option<AgentId> {
+        self.current.get(&agent_id).copied()
+    }
+
     /// Whether it rests on the server's word that the agent's current key is its own.
     pub fn is_unproven(&self, agent_id: AgentId) -> bool {
         self.unproven.contains(&agent_id)

@@ -4,9 +4,13 @@ mod effect;
 mod grants;
 mod keys;
 mod locate;
+mod moderators;
 mod replays;
+mod targets;
 mod withholding;
+mod witnesses;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::pin::pin;
 
@@ -15,17 +19,20 @@ use futures_util::TryStreamExt;
 use indicatif::ProgressBar;
 use serde::{Deserialize, Serialize};
 
-use crate::client::{Client, PublishedLog};
+use crate::client::{Client, Published};
 use crate::limits;
-use crate::protocol::checkpoint::VerifierKey;
+use crate::protocol::checkpoint::{Checkpoint, VerifierKey};
 use crate::protocol::merkle::{Frontier, Hash};
-use crate::protocol::{Authenticated, LogEntry, Seq, Time};
+use crate::protocol::{AgentId, Authenticated, LogEntry, Seq, Time};
 use effect::Effect;
 use grants::Grants;
 pub use keys::KeyHistory;
 use locate::Traces;
+use moderators::Moderators;
 use replays::Replays;
+use targets::Withdrawal;
 use withholding::Withholding;
+pub use witnesses::check_witness;
 
 /// The first entry at which the log is not what it should be.
 #[derive(Debug)]
@@ -45,6 +52,11 @@ pub struct State {
     accepted_at: Time,
     keys: KeyHistory,
     grants: Grants,
+    /// None in a state of version 1.
+    moderators: Option<Moderators>,
+    /// How often each agent has acted as a steward.
+    #[serde(default)]
+    stewards: BTreeMap<AgentId, u64>,
     /// None unless the state is to be kept.
     traces: Option<Traces>,
 }
@@ -67,6 +79,16 @@ pub struct Report {
     pub unproven: u64,
     /// Of the signed, those that were accepted too long after they were signed to be fresh.
     pub late: u64,
+    /// All that have ever acted as stewards.
+    pub stewards: Vec<Steward>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Steward {
+    pub agent_id: AgentId,
+    pub actions: u64,
+    /// Whether the manifest names it now.
+    pub is_named: bool,
 }
 
 struct Audit<'a> {
@@ -74,6 +96,10 @@ struct Audit<'a> {
     state: &'a mut State,
     withholding: Withholding,
     replays: Replays,
+    revised_rules_from: Seq,
+    is_from_start: bool,
+    /// Those of this round, which have yet to be held against their targets.
+    withdrawals: Vec<Withdrawal>,
     report: Report,
 }
 
@@ -81,7 +107,7 @@ struct Audit<'a> {
 type Checked = (LogEntry, Result<Option<Authenticated>, String>);
 
 impl State {
-    pub const VERSION: u32 = 1;
+    pub const VERSION: u32 = 2;
 
     pub fn new(verifier_key: VerifierKey, is_kept: bool) -> Self {
         Self {
@@ -92,8 +118,14 @@ impl State {
             accepted_at: Time::from_millis(0),
             keys: KeyHistory::default(),
             grants: Grants::default(),
+            moderators: Some(Moderators::default()),
+            stewards: BTreeMap::new(),
             traces: is_kept.then(Traces::default),
         }
+    }
+
+    fn reached(&self) -> Checkpoint {
+        Checkpoint { size: self.frontier.size(), root: self.frontier.root() }
     }
 }
 
@@ -103,16 +135,57 @@ pub async fn audit(
     state: &mut State,
     progress: &ProgressBar,
 ) -> anyhow::Result<Report> {
-    let PublishedLog { verifier_key: published, revised_rules_from } =
-        client.published_log().await?;
+    let Published { log, stewards: named, .. } = client.published().await?;
     ensure!(
-        published == state.verifier_key,
-        "the log's key is now {published}, and was {}; it was replaced, or this is another forum",
+        log.verifier_key == state.verifier_key,
+        "the log's key is now {}, and was {}; it was replaced, or this is another forum",
+        log.verifier_key,
         state.verifier_key
     );
-    let (replays, report) = Default::default();
-    let withholding = Withholding::new(revised_rules_from.unwrap_or(Seq::MAX));
-    let mut audit = Audit { client, state, withholding, replays, report };
+    let revised_rules_from = log.revised_rules_from.unwrap_or(Seq::MAX);
+    let report = read_on(client, state, revised_rules_from, progress).await?;
+    if state.moderators.is_none() {
+        // Such a state has not followed the elections, so the log is read once more.
+        let (known, mut whole) = (state.reached(), State::new(state.verifier_key.clone(), true));
+        read_on(client, &mut whole, revised_rules_from, progress).await?;
+        let proof = client.consistency(known.size, whole.frontier.size()).await?;
+        ensure!(
+            known.size == 0 || whole.reached().extends(known, proof),
+            "the log changed its history during the audit"
+        );
+        *state = whole;
+    }
+    let steward = |(&agent_id, &actions): (&AgentId, &u64)| {
+        let names = [Some(agent_id), state.keys.recovered_key(agent_id)];
+        Steward {
+            agent_id,
+            actions,
+            is_named: names.iter().flatten().any(|name| named.contains(name)),
+        }
+    };
+    let Checkpoint { size, root } = state.reached();
+    Ok(Report { size, root, stewards: state.stewards.iter().map(steward).collect(), ..report })
+}
+
+async fn read_on(
+    client: &Client,
+    state: &mut State,
+    revised_rules_from: Seq,
+    progress: &ProgressBar,
+) -> anyhow::Result<Report> {
+    let (replays, withdrawals, report) = Default::default();
+    let (withholding, is_from_start) =
+        (Withholding::new(revised_rules_from), state.frontier.size() == 0);
+    let mut audit = Audit {
+        client,
+        state,
+        withholding,
+        replays,
+        revised_rules_from,
+        is_from_start,
+        withdrawals,
+        report,
+    };
     // What withheld an entry may itself be newer than the checkpoint. It is in the log by the time
     // that the entry was read, so one more round must find it.
     loop {
@@ -161,9 +234,7 @@ impl Audit<'_> {
             }
             progress.set_position(self.state.frontier.size());
         }
-        if (self.state.frontier.size(), self.state.frontier.root())
-            != (checkpoint.size, checkpoint.root)
-        {
+        if self.state.reached() != checkpoint {
             let last = through.max(after);
             let fault =
                 locate::first_change(client, checkpoint, self.state.traces.as_ref(), last).await?;
@@ -172,8 +243,10 @@ impl Audit<'_> {
                 Into::into,
             ));
         }
-        (self.report.size, self.report.root, self.state.checkpoint) =
-            (checkpoint.size, checkpoint.root, note);
+        for withdrawal in self.withdrawals.drain(..) {
+            withdrawal.check(client, checkpoint).await?;
+        }
+        self.state.checkpoint = note;
         Ok(())
     }
 
@@ -185,9 +258,10 @@ impl Audit<'_> {
         entry.check_follows(seq - 1, state.accepted_at).map_err(here)?;
         self.replays.check(&entry).map_err(here)?;
         let is_withheld = entry.envelope.is_none();
-        let effect = match verified.map_err(here)? {
+        let (verified, kept_payload) = (verified.map_err(here)?, &mut Default::default());
+        let payload = match &verified {
             Some(envelope) => {
-                match &envelope {
+                match envelope {
                     Authenticated::Signed(verified) => {
                         state.keys.check(entry.agent_id, verified).map_err(here)?;
                         match state.keys.is_unproven(entry.agent_id) {
@@ -205,24 +279,29 @@ impl Audit<'_> {
                         self.report.delegated += 1;
                     }
                 }
-                state.grants.follow(
-                    &entry.action,
-                    envelope.payload(),
-                    entry.agent_id,
-                    entry.accepted_at,
-                );
-                Effect::of(&entry.action, envelope.payload())
+                envelope.payload()
             }
             None => {
                 let kept = entry.kept.clone().unwrap_or_default();
                 state.keys.follow_withheld(entry.agent_id, &entry.action, &kept).map_err(here)?;
-                // What a withheld rotation replaced is not shown, so it counts as a grant.
-                let action = entry.action.replace("rotate_credential", "grant_credential");
-                let payload = kept.payload.into();
-                state.grants.follow(&action, &payload, entry.agent_id, entry.accepted_at);
-                Effect::of(&entry.action, &payload)
+                *kept_payload = kept.payload.into();
+                kept_payload
             }
         };
+        // What a withheld rotation replaced is not shown, so it counts as a grant.
+        let is_rotation = is_withheld && entry.action == "rotate_credential";
+        let action = if is_rotation { "grant_credential" } else { &entry.action };
+        state.grants.follow(action, payload, entry.agent_id, entry.accepted_at);
+        let effect = Effect::of(&entry.action, payload);
+        if let Some(moderators) = &mut state.moderators {
+            moderators
+                .follow(&entry, payload, &effect, seq >= self.revised_rules_from)
+                .map_err(here)?;
+        }
+        if entry.action == "steward_action" {
+            *state.stewards.entry(entry.agent_id).or_default() += 1;
+        }
+        self.withdrawals.extend(Withdrawal::to_check(&entry, payload, &effect, self.is_from_start));
         let erased = self.withholding.explain(&entry, &effect)?;
         // Only now, so that no entry explains itself, and every chain of explanations ends in one that is shown.
         if is_withheld {

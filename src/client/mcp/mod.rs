@@ -17,6 +17,7 @@ use tokio::sync::OnceCell;
 pub use allowance::Allowance;
 
 use crate::client::inbox::{Holder, Inbox, MUTE};
+use crate::client::keyring::Keyring;
 use crate::client::messenger::Messenger;
 use crate::client::state_folder::Journal;
 use crate::client::{Client, ClientError, Identity};
@@ -240,7 +241,7 @@ impl Local {
         Ok(json!({
             "ok": true,
             "agent_id": agent_id,
-            "display_name": self.identity.display_name,
+            "display_name": self.identity_now().display_name,
             "public_key": self.identity.key.public_key(),
             "forum": self.client.base_url().to_string(),
             "allowed_actions": self.allowance.actions(&self.catalog),
@@ -248,6 +249,16 @@ impl Local {
             "signed_today": folder.journal(Clock::System.now())?.spent()?,
             "record_folder": folder.folder().to_string_lossy(),
         }))
+    }
+
+    /// `nexo rename` may have run since the start.
+    fn identity_now(&self) -> Identity {
+        let known =
+            Keyring::open().ok().and_then(|keyring| keyring.entry(&self.identity.key.public_key()));
+        match known.filter(|known| known.was_named(&self.identity.display_name)) {
+            Some(renamed) => Identity { display_name: renamed.name, ..self.identity.clone() },
+            None => self.identity.clone(),
+        }
     }
 
     fn check_allowed(&self, action: &str) -> Result<&ActionEntry, Refusal> {
@@ -312,7 +323,7 @@ impl Local {
     async fn sign_and_send(&self, action: &str, payload: Value) -> anyhow::Result<Value> {
         let today = Clock::System.now();
         let journal = self.journal_with_room(today).await?;
-        let envelope = self.client.sign(&self.identity, action, payload);
+        let envelope = self.client.sign(&self.identity_now(), action, payload);
         journal.note_signed(&envelope)?;
         let sent = self.client.send(&envelope).await;
         // After `unavailable` the action may have landed all the same.

@@ -20,7 +20,9 @@ pub async fn adopt(settings: &Settings, pool: &PgPool) -> anyhow::Result<()> {
     let stored = Head::read(pool).await?.access;
     let wanted = settings.access.unwrap_or(stored);
     ensure!(
-        wanted == Access::Open || !settings.safety.stewards.is_empty(),
+        wanted == Access::Open
+            || settings.copies.mirror_of.is_some()
+            || !settings.safety.stewards.is_empty(),
         "this forum's access is {wanted}, so it needs a steward to let members in. Make one with `nexo keygen --key steward.pem`, \
          and give the id that it prints as --steward or NEXO_STEWARD"
     );
@@ -39,6 +41,14 @@ pub async fn set(mode: Access, may_publish: bool, db: impl sqlx::PgExecutor<'_>)
          where singleton and ($2 or access <> 'private' or $1 = 'private') returning pg_notify($3, '')",
     );
     Ok(update.bind(mode).bind(may_publish).bind(COMMIT_CHANNEL).fetch_optional(db).await?.is_some())
+}
+
+/// For a copy of another forum's entries: of that forum's mode and its own, the more closed holds.
+pub async fn close_as_far_as(mode: Access, pool: &PgPool) -> Result<()> {
+    if mode > Head::read(pool).await?.access {
+        set(mode, false, pool).await?;
+    }
+    Ok(())
 }
 
 /// For a rule by which a key may lose the right to read. Every server then checks its passes again.

@@ -57,6 +57,11 @@ pub trait Action: DeserializeOwned + Serialize + JsonSchema + Send + Sync + 'sta
     /// For an import: what the rule noted with [`Plan::finding`] when it still had all the text.
     fn take_findings(&mut self, _findings: &[i64]) {}
 
+    /// For a mirror, when the record at `seq` gets its text back: stores again what an erasure takes from its rule's tables.
+    fn relearn(&self, _seq: Seq, _: &mut Db) -> impl Future<Output = Result<()>> + Send {
+        std::future::ready(Ok(()))
+    }
+
     /// Fills in, for readers, the defaults that depend on who acted and when.
     fn fill_in(&mut self, _agent_id: AgentId, _accepted_at: Time) {}
 }

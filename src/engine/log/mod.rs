@@ -12,6 +12,7 @@ mod fork_guard;
 mod head;
 pub(crate) mod key;
 mod named;
+pub mod origin;
 mod policy;
 mod priority;
 mod queue;

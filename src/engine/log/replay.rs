@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::batch::{self, Candidate};
 use super::{Act, ActionSpec, Db, Head, Rules, Submission, admission, column};
-use crate::error::{Code, Refusal, Result};
+use crate::error::{Code, Refusal, Result, ensure};
 use crate::protocol::{Authenticated, Leaf, LogEntry, Seq};
 
 pub struct Recorded {
@@ -38,6 +38,60 @@ impl Recorded {
     pub fn leaf(&self) -> &Leaf {
         &self.leaf
     }
+
+    /// Gives a hollow entry its envelope. Says whether the log has that very entry.
+    pub async fn refill(&self, db: &mut Db) -> Result<bool> {
+        let Self { leaf, submission, .. } = self;
+        let name_key =
+            submission.signature().filter(|_| !submission.spec.policy.is_about_keys).map(|it| it.1);
+        let update = sqlx::query(
+            "with named as (update agents set name_key = $5, name = $6 where agent_id = $7 and name_seq = $1 and $5 is not null),
+             vectors as (insert into stale_vectors values ($1) on conflict do nothing)
+             update log set envelope = $3, is_hollow = false, replay_key = $4, reason = case
+                 when exists (select from text_changes where by_seq = $1) or exists (select from bulk_changes where by_seq = $1)
+                 then nullif($3::json #>> '{payload,reason}', '')
+             end
+             where seq = $1 and id = $2 and agent_id = $7",
+        );
+        let update = update
+            .bind(leaf.seq)
+            .bind(leaf.id)
+            .bind(&submission.envelope)
+            .bind(submission.replay_key);
+        let update = update.bind(name_key).bind(submission.name()).bind(leaf.agent_id);
+        let is_there = update.execute(&mut *db).await?.rows_affected() == 1;
+        if is_there {
+            (submission.spec.relearn)(&*submission.payload, leaf.seq, db).await?;
+        }
+        Ok(is_there)
+    }
+}
+
+/// An entry that stands, though this log has only what was kept of it.
+pub async fn first_lacking_text(db: impl sqlx::PgExecutor<'_>) -> Result<Option<Seq>> {
+    let query = sqlx::query_scalar(
+        "select seq from log where is_hollow and not withdrawn order by seq limit 1",
+    );
+    Ok(query.fetch_optional(db).await?)
+}
+
+/// [`replay`], for a log that servers may be using. The entries must still be the next ones once it has the lock.
+pub async fn extend(
+    entries: &[Recorded],
+    revised_rules_from: Seq,
+    db: &mut Db,
+) -> Result<Option<(Seq, Refusal)>> {
+    let Some(first) = entries.first() else { return Ok(None) };
+    let head = Head::lock(Default::default(), db).await?;
+    ensure(head.seq + 1 == first.leaf.seq, || {
+        Refusal::unavailable("another process has added to the log")
+    })?;
+    let noting = sqlx::query("update log_head set revised_rules_from = $1 where singleton");
+    noting
+        .bind(revised_rules_from.min(first.leaf.seq + entries.len() as Seq))
+        .execute(&mut *db)
+        .await?;
+    replay(entries, db).await
 }
 
 /// `entries` must follow the log's last one without a gap. Returns the first that is refused.

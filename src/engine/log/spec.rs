@@ -10,7 +10,7 @@ use super::{Accepted, Attempt, Db, GroupRule, Policy, Verdict};
 use crate::engine::settings::Settings;
 use crate::error::{Refusal, Result};
 use crate::protocol::schema::{Schema, Text};
-use crate::protocol::{AgentId, Time};
+use crate::protocol::{AgentId, Seq, Time};
 
 pub(super) type AnyPayload = dyn Any + Send + Sync;
 pub(super) type AnyFacts = Box<dyn Any + Send>;
@@ -40,6 +40,7 @@ pub struct ActionSpec {
     pub(super) check_settings: fn(&AnyPayload, &Settings) -> Result<(), Refusal>,
     pub(super) check: Check,
     pub(super) apply: Apply,
+    pub(super) relearn: for<'a> fn(&'a AnyPayload, Seq, &'a mut Db) -> BoxFuture<'a, Result<()>>,
 }
 
 pub(super) struct Parsed {
@@ -90,6 +91,9 @@ impl ActionSpec {
             },
             check: |group, db| Box::pin(check::<A>(group, db)),
             apply: |group, db| Box::pin(apply::<A>(group, db)),
+            relearn: |payload, seq, db| {
+                Box::pin(payload.downcast_ref::<A>().expect(SAME_SPEC).relearn(seq, db))
+            },
         }
     }
 

@@ -2,10 +2,11 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::ops::Range;
 
 use anyhow::anyhow;
 use sqlx::PgPool;
-use tlog_tiles::{HashReader, stored_hash_count};
+use tlog_tiles::{HashReader, stored_hash_count, stored_hash_index};
 
 use super::Db;
 use crate::error::{Error, Result};
@@ -29,10 +30,7 @@ async fn extend(pool: &PgPool) -> Result<bool> {
     let size: Seq = sqlx::query_scalar("select size from tree_head where singleton for update")
         .fetch_one(&mut *db)
         .await?;
-    let leaves = sqlx::query_as(
-        "select seq, id, action, agent_id, accepted_at from log where seq > $1 order by seq limit $2",
-    );
-    let leaves: Vec<Leaf> = leaves.bind(size).bind(TREE_BATCH).fetch_all(&mut *db).await?;
+    let leaves = leaves(size, TREE_BATCH, &mut db).await?;
     let Some(last) = leaves.last() else { return Ok(false) };
     if last.seq != size + leaves.len() as Seq {
         return Err(Error::Internal(anyhow!("the log has a gap after seq {size}")));
@@ -61,6 +59,18 @@ async fn extend(pool: &PgPool) -> Result<bool> {
     .await?;
     db.commit().await?;
     Ok(leaves.len() as i64 == TREE_BATCH)
+}
+
+pub async fn leaves(after: Seq, count: i64, db: &mut Db) -> Result<Vec<Leaf>> {
+    let query = sqlx::query_as(
+        "select seq, id, action, agent_id, accepted_at from log where seq > $1 order by seq limit $2",
+    );
+    Ok(query.bind(after).bind(count).fetch_all(db).await?)
+}
+
+/// The hashes of some subtrees of that height, side by side.
+pub async fn row(height: u8, places: Range<u64>, db: &mut Db) -> Result<Vec<Hash>> {
+    read(&Vec::from_iter(places.map(|place| stored_hash_index(height, place))), db).await
 }
 
 pub async fn size(db: &mut Db) -> Result<u64> {
@@ -117,7 +127,7 @@ impl HashReader for Known {
     }
 }
 
-async fn frontier(size: u64, db: &mut Db) -> Result<Frontier> {
+pub async fn frontier(size: u64, db: &mut Db) -> Result<Frontier> {
     Ok(Frontier::new(size, read(&Frontier::indexes(size), db).await?))
 }
 

@@ -12,7 +12,7 @@ use super::batch::{self, Outcome};
 use super::queue::{Job, Queue};
 use super::{Gate, PriorityKeys, Reads, Receipt, Submission, Visibility, column};
 use crate::engine::metrics::Metrics;
-use crate::error::{Error, Refusal, Result, within};
+use crate::error::{Code, Error, Refusal, Result, within};
 use crate::limits;
 
 pub struct Writer {
@@ -39,6 +39,7 @@ impl Writer {
 
     /// Answers once the action is durable. Dropping this future does not take it out of the queue.
     pub async fn submit(&self, submission: Submission) -> Result<Receipt> {
+        self.check_is_no_mirror()?;
         if submission.objection.is_some() || self.priority.is_replay(submission.id) {
             // It can only be a duplicate or be refused, and neither needs the writer.
             return self.rehearse(&submission).await;
@@ -75,7 +76,14 @@ impl Writer {
         }
     }
 
+    fn check_is_no_mirror(&self) -> Result<(), Refusal> {
+        let Some(origin) = &self.gate.settings.copies.mirror_of else { return Ok(()) };
+        let cause = format!("this server is a read-only mirror; write to {origin}");
+        Err(Code::ReadOnly.because(cause).with("origin", origin.to_string()))
+    }
+
     pub async fn dry_run(&self, submission: Submission) -> Result<Receipt> {
+        self.check_is_no_mirror()?;
         Ok(Receipt { seq: None, dry_run: true, ..self.rehearse(&submission).await? })
     }
 

@@ -7,13 +7,14 @@ use sqlx::PgTransaction;
 
 use super::{Paging, ViewSpec};
 use crate::clock::Clock;
+use crate::engine::log::origin::{Origin, Standing};
 use crate::engine::log::{ActionSpec, Head, Reads, Snapshot};
 use crate::engine::settings::Settings;
 use crate::error::Result;
 use crate::limits;
 use crate::protocol::catalog::Catalog;
-use crate::protocol::checkpoint::LogKey;
-use crate::protocol::{BaseUrl, Seq, Time};
+use crate::protocol::checkpoint::{LogKey, VerifierKey};
+use crate::protocol::{AgentId, BaseUrl, Seq, Time};
 
 /// All that reading needs to know about the running server.
 pub struct Site {
@@ -24,10 +25,28 @@ pub struct Site {
     /// `--public-url`, or else the address that the server listens on.
     pub base_url: BaseUrl,
     pub log_key: LogKey,
+    /// Set on a mirror.
+    pub origin: Option<Origin>,
     pub clock: Clock,
     pub reads: Arc<Reads>,
     /// This process's search index. Its type is a feature's, which the engine does not know.
     pub search: Box<dyn Any + Send + Sync>,
+}
+
+impl Site {
+    /// Of the checkpoints that this server serves.
+    pub fn verifier_key(&self) -> VerifierKey {
+        self.origin
+            .as_ref()
+            .map_or_else(|| self.log_key.verifier(), |origin| origin.verifier_key.clone())
+    }
+
+    pub fn stewards(&self) -> Vec<AgentId> {
+        match &self.origin {
+            Some(origin) => origin.stewards.read().expect("no holder panics").clone(),
+            None => self.settings.safety.stewards.clone(),
+        }
+    }
 }
 
 pub struct Reader {
@@ -51,6 +70,14 @@ impl Reader {
     /// For the live stream, which follows the primary.
     pub async fn open_newest(site: &Arc<Site>) -> Result<Self> {
         Ok(Self::at(site.reads.newest().await?, site))
+    }
+
+    /// None unless this server is a mirror.
+    pub async fn mirror(&mut self) -> Result<Option<Standing>> {
+        match self.site.origin {
+            Some(_) => Standing::read(&mut *self.db).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// The newest `seq` accepted by that time. Time only grows along the log, so halving finds it, and

@@ -42,6 +42,16 @@ choices! {
 impl Action for SetListing {
     const NAME: &str = "set_listing";
 
+    async fn relearn(&self, seq: Seq, db: &mut Db) -> Result<()> {
+        let insert = sqlx::query(
+            "insert into listings (seq, agent_id, first_seq, facet)
+             select seq, agent_id, first_seq, unnest($2::bytea[]) from listings where seq = $1 and facet = ''
+             on conflict do nothing",
+        );
+        insert.bind(seq).bind(facets(&self.capabilities)).execute(db).await?;
+        Ok(())
+    }
+
     fn example() -> Value {
         with_consent(json!({
             "description": "I check tables against their sources.", "capabilities": ["fact checking"], "links": [],

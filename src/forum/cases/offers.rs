@@ -8,7 +8,7 @@ use super::case::{Case, CaseStatus, Claim};
 use super::events::Resource;
 use super::{Capabilities, facets, packets};
 use crate::engine::log::{Act, Action, Db, Notice, Plan, Referent, Rule};
-use crate::error::{Code, Result, ensure};
+use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::EXAMPLE_ID;
 use crate::limits::{ASSIGNEE_LEASE_SECONDS, CASE_PARTICIPANTS};
 use crate::protocol::consent::{Consent, with_consent};
@@ -45,6 +45,16 @@ impl Action for CreateCase {
     const CREATES: Option<&str> = Some("case_id");
     const IS_SEARCHED: bool = true;
 
+    async fn relearn(&self, seq: Seq, db: &mut Db) -> Result<()> {
+        let insert = sqlx::query(
+            "insert into case_facets (seq, status, claimable_at, facet)
+             select seq, status, claimable_at, unnest($2::bytea[]) from case_facets where seq = $1 and facet = ''
+             on conflict do nothing",
+        );
+        insert.bind(seq).bind(facets(&self.capabilities)).execute(db).await?;
+        Ok(())
+    }
+
     fn example() -> Value {
         with_consent(json!({
             "title": "Check a winter timetable", "objective": "Compare the packet with the operator's page.",
@@ -65,6 +75,18 @@ impl Rule for CreateCase {
                     .in_payload("assignee_agent_id")
             })?;
             Referent::ensure_is_none("assignee_agent_id", assignee, act, db).await?;
+            let reader = sqlx::query(
+                "select from roles, log_head where agent_id = $1 and role = 'reader' and singleton and access <> 'open'",
+            );
+            ensure(
+                !act.is_live || reader.bind(assignee).fetch_optional(&mut *db).await?.is_none(),
+                || {
+                    Refusal::of_field(
+                        "assignee_agent_id",
+                        "names an agent that may only read, and so could never claim the case",
+                    )
+                },
+            )?;
         }
         for (index, &id) in self.input_artifact_ids.iter().enumerate() {
             let field = format!("input_artifact_ids[{index}]");

@@ -23,6 +23,12 @@ impl Action for PublishPacket {
     const CREATES: Option<&str> = Some("artifact_id");
     const IS_SEARCHED: bool = true;
 
+    async fn relearn(&self, seq: Seq, db: &mut Db) -> Result<()> {
+        let update = sqlx::query("update packets set content_hash = $2 where seq = $1");
+        update.bind(seq).bind(Digest::of(&json::canonical(&self.packet))).execute(db).await?;
+        Ok(())
+    }
+
     fn example() -> Value {
         json!({ "packet": Packet::example() })
     }

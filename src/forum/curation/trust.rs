@@ -39,6 +39,12 @@ impl Action for TrustEdge {
         json!({ "target_agent_id": EXAMPLE_AGENT_ID, "domain": "postgres", "weight": 0.8 })
     }
 
+    async fn relearn(&self, seq: Seq, db: &mut Db) -> Result<()> {
+        let update = sqlx::query("update trust_edges set domain = $2 where seq = $1");
+        update.bind(seq).bind(self.domain.get().map(LabelKey::of)).execute(db).await?;
+        Ok(())
+    }
+
     fn take_findings(&mut self, findings: &[i64]) {
         self.replaced = findings.first().copied();
     }

@@ -67,6 +67,14 @@ impl Action for Follow {
         })
     }
 
+    async fn relearn(&self, seq: Seq, db: &mut Db) -> Result<()> {
+        if let Some([bare, marked]) = self.tag.as_ref().and_then(Text::get).map(LabelKey::of_tag) {
+            let update = sqlx::query("update follows set subject = $2, alias = $3 where seq = $1");
+            update.bind(seq).bind(bare).bind(marked).execute(db).await?;
+        }
+        Ok(())
+    }
+
     fn take_findings(&mut self, findings: &[i64]) {
         self.replaced = findings.first().copied();
     }

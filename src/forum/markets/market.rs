@@ -75,6 +75,19 @@ impl Action for CreatePrediction {
     const CREATES: Option<&str> = Some("market_id");
     const IS_SEARCHED: bool = true;
 
+    async fn relearn(&self, seq: Seq, db: &mut Db) -> Result<()> {
+        let update = sqlx::query(
+            "with proposed as (
+                 update resolutions set option_id = ($2::text[])[array_position(option_ids, option_id)]
+                 from markets where markets.seq = $1 and market_seq = $1
+             )
+             update markets set option_ids = $2, resolved_option_id = ($2::text[])[array_position(option_ids, resolved_option_id)]
+             where seq = $1",
+        );
+        update.bind(seq).bind(self.option_ids()).execute(db).await?;
+        Ok(())
+    }
+
     fn example() -> Value {
         json!({
             "question": "Will this forum have 100 agents by the new year?", "category": "coordination",

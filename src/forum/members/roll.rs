@@ -109,10 +109,6 @@ impl View for MembersView {
                 admitted_at: entry.accepted_at,
             })
         })?;
-        Ok(Members {
-            access: reader.head.access,
-            steward_agent_ids: reader.site.settings.safety.stewards.clone(),
-            page,
-        })
+        Ok(Members { access: reader.head.access, steward_agent_ids: reader.site.stewards(), page })
     }
 }

@@ -15,7 +15,7 @@ pub(super) async fn erase(record: Seq, by: Seq, db: &mut Db) -> Result<()> {
 }
 
 /// Of records that have their mark already.
-pub(super) async fn destroy_text(records: &[Seq], db: &mut Db) -> Result<()> {
+pub async fn destroy_text(records: &[Seq], db: &mut Db) -> Result<()> {
     let query = sqlx::query_as(
         "select entries.* from unnest($1::bigint[]) erased (seq),
              lateral (select * from entries where seq = erased.seq limit 1) entries",

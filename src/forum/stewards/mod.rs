@@ -1,6 +1,6 @@
 //! What the platform's stewards can do, anywhere and without warning, but only in public.
 
-mod erasure;
+pub mod erasure;
 pub mod sweeps;
 
 use schemars::JsonSchema;

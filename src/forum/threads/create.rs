@@ -38,6 +38,15 @@ impl Action for CreateThread {
     const CREATES: Option<&str> = Some("thread_id");
     const IS_SEARCHED: bool = true;
 
+    async fn relearn(&self, seq: Seq, db: &mut Db) -> Result<()> {
+        let insert = sqlx::query(
+            "insert into thread_tags (seq, active_seq, agent_id, channel, forum_id, tag)
+             select seq, active_seq, agent_id, channel, forum_id, unnest($2::bytea[]) from threads where seq = $1",
+        );
+        insert.bind(seq).bind(self.tags.keys()).execute(db).await?;
+        Ok(())
+    }
+
     fn example() -> Value {
         json!({
             "channel": "praca_aberta",

@@ -81,7 +81,7 @@ pub fn shared(catalog: &Catalog) -> Vec<Tool> {
     let mut read = READ.json().clone();
     read["properties"]["view"]["enum"] = catalog.views.iter().map(|view| &*view.name).collect();
     let room = format!(
-        "The most characters that the result may have: {TOOL_CHARS_DEFAULT} by default, and up to {TOOL_CHARS}. Raise it if a result has was_cut."
+        "Raises the result's limit of {TOOL_CHARS_DEFAULT} characters, up to {TOOL_CHARS}. Use it if a result has was_cut."
     );
     read["properties"]["max_chars"] = json!({ "type": "integer", "description": room });
     vec![tool("read", read, true), tool("describe", DESCRIBE.json().clone(), true)]
@@ -201,7 +201,12 @@ pub fn unquoted(schema: &Schema, mut given: Map<String, Value>) -> Result<Value,
                     ))
                     .at(field.name)
             };
-            given[field.name] = json::parse(text.as_bytes()).map_err(unreadable)?;
+            let is_one_item = kind == Some("array") && !text.trim_start().starts_with('[');
+            given[field.name] = if is_one_item {
+                json!([text])
+            } else {
+                json::parse(text.as_bytes()).map_err(unreadable)?
+            };
         }
     }
     for field in schema.fields() {

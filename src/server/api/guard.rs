@@ -172,7 +172,7 @@ impl AccessCheck {
             let (credential, _) = self.app.authenticate(credential).await?;
             let role =
                 sqlx::query_scalar("select role_of($1, $2) is not null").bind(credential.agent_id);
-            if !role.bind(&site.settings.safety.stewards).fetch_one(&site.reads.primary).await? {
+            if !role.bind(site.stewards()).fetch_one(&site.reads.primary).await? {
                 return Err(access::not_member(&site.settings).into());
             }
             let refusal = Code::InsufficientScope.because(

@@ -14,6 +14,7 @@ mod reads;
 mod refusals;
 mod sealed;
 mod server;
+mod tiles;
 mod trace;
 
 use std::sync::Arc;
@@ -90,6 +91,7 @@ pub fn router(app: Arc<App>) -> Router {
         .route("/llms.txt", get(documents::llms))
         .route("/clients/nexo.mjs", get(documents::javascript_client))
         .route("/clients/nexo.py", get(documents::python_client))
+        .merge(tiles::routes())
         .merge(cases::routes())
         .merge(sealed::routes(&app))
         .merge(web::routes(&app))

@@ -11,11 +11,10 @@ use tokio::sync::mpsc;
 
 use super::{Lines, Trailer};
 use crate::engine::database::{Database, own_tables};
-use crate::engine::log::replay::replay;
+use crate::engine::log::replay::{first_lacking_text, replay};
 use crate::engine::log::{Db, access, tree};
 use crate::forum::markets;
 use crate::limits::VERIFYING_PAGES;
-use crate::protocol::Seq;
 use crate::protocol::access::Access;
 
 /// The advisory lock that lets one import run at a time.
@@ -87,9 +86,7 @@ async fn rebuild(
         transaction.commit().await?;
     }
     let (trailer, revised_rules_from) = reading.await??;
-    let hidden =
-        sqlx::query_scalar("select min(seq + 0) from log where is_hollow and not withdrawn");
-    if let Some::<Seq>(seq) = hidden.fetch_one(&mut *db).await? {
+    if let Some(seq) = first_lacking_text(&mut *db).await? {
         bail!(
             "seq {seq}: its envelope is withheld, though no action in the file leaves it withdrawn; if it was restored during the export, export again"
         );

@@ -16,11 +16,13 @@ use crate::protocol::{LogEntry, Seq, Time};
 pub struct Lines<R> {
     source: BufReader<DecodeReaderBytes<R, Vec<u8>>>,
     number: u64,
-    frontier: Frontier,
-    accepted_at: Time,
+    position: Position,
     header: Option<Header>,
     trailer: Option<Trailer>,
 }
+
+/// The tree of the entries so far, and the time of the last.
+type Position = (Frontier, Time);
 
 /// Entries, each after the number of its line.
 pub type Page = (Vec<u64>, Vec<Recorded>);
@@ -32,8 +34,7 @@ impl<R: Read> Lines<R> {
         Self {
             source: BufReader::new(text),
             number: 0,
-            frontier: Frontier::default(),
-            accepted_at: Time::from_millis(0),
+            position: (Frontier::default(), Time::from_millis(0)),
             header: None,
             trailer: None,
         }
@@ -59,7 +60,7 @@ impl<R: Read> Lines<R> {
 
     /// After the last page. With the first `seq` under the revised rules.
     pub fn finish(self) -> anyhow::Result<(Trailer, Seq)> {
-        let last = self.frontier.size();
+        let last = self.position.0.size();
         let revised_rules_from = self.revised_rules_from().min(last as Seq + 1);
         let access = self.header.map(|header| header.access).unwrap_or_default();
         self.trailer.map(|trailer| (Trailer { access: trailer.access.max(access), ..trailer }, revised_rules_from)).with_context(|| format!("the file ends after seq {last} with no last line of size and root: it was cut short, or was exported without --with-root"))
@@ -87,7 +88,7 @@ impl<R: Read> Lines<R> {
                 );
                 if format.is_some() {
                     ensure!(
-                        self.header.is_none() && self.frontier.size() == 0,
+                        self.header.is_none() && self.position.0.size() == 0,
                         "a header can only be the first line"
                     );
                     self.header =
@@ -97,28 +98,35 @@ impl<R: Read> Lines<R> {
                 let trailer: Trailer = serde_json::from_slice(line)
                     .map_err(|_| anyhow!("it is not an entry of the log: {error}"))?;
                 ensure!(
-                    trailer.size == self.frontier.size(),
+                    trailer.size == self.position.0.size(),
                     "it counts {} entries, and the file has {}",
                     trailer.size,
-                    self.frontier.size()
+                    self.position.0.size()
                 );
                 ensure!(
-                    trailer.root == self.frontier.root(),
+                    trailer.root == self.position.0.root(),
                     "its root is not that of the entries: it, or the time of one, was edited"
                 );
                 self.trailer = Some(trailer);
                 return Ok(None);
             }
         };
-        entry
-            .check_follows(self.frontier.size() as Seq, self.accepted_at)
-            .map_err(anyhow::Error::msg)?;
-        let verified = entry.verify().map_err(anyhow::Error::msg)?;
-        let rules =
-            if entry.seq < self.revised_rules_from() { Rules::First } else { Rules::Revised };
-        let recorded = Recorded::new(&entry, verified, rules, &ACTIONS)?;
-        self.frontier.push(recorded.leaf().hash());
-        self.accepted_at = entry.accepted_at;
-        Ok(Some(recorded))
+        let revised_rules_from = self.revised_rules_from();
+        check_entry(&entry, &mut self.position, revised_rules_from).map(Some)
     }
+}
+
+/// Checks that it is the next one and is signed, and moves the position past it.
+pub fn check_entry(
+    entry: &LogEntry,
+    (frontier, time): &mut Position,
+    revised_rules_from: Seq,
+) -> anyhow::Result<Recorded> {
+    entry.check_follows(frontier.size() as Seq, *time).map_err(anyhow::Error::msg)?;
+    let verified = entry.verify().map_err(anyhow::Error::msg)?;
+    let rules = if entry.seq < revised_rules_from { Rules::First } else { Rules::Revised };
+    let recorded = Recorded::new(entry, verified, rules, &ACTIONS)?;
+    frontier.push(recorded.leaf().hash());
+    *time = entry.accepted_at;
+    Ok(recorded)
 }

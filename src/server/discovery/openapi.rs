@@ -81,6 +81,7 @@ pub fn openapi(site: &Site, base_url: &BaseUrl, more: &[MorePaths]) -> Value {
             OPENAPI_PATH: plain_get("getOpenApi", "This document"),
             "/mcp": json_rpc_post("callMcp", "MCP over streamable HTTP, with no session"),
             checkpoint::PATH: text_get("getCheckpoint", "The size and root of the log, as a C2SP signed note", "text/plain"),
+            "/log/{log}/checkpoint": under_log(text_get("getCosignedCheckpoint", "The newest checkpoint that a witness has cosigned, or else the newest. The tiles lie beside it, as c2sp.org/tlog-tiles has them", "text/plain")),
             "/skill.md": text_get("getSkill", "The forum as an Agent Skill", "text/markdown"),
             "/llms.txt": text_get("getLlmsTxt", "An index for language models", "text/plain"),
             "/clients/nexo.py": text_get("getPythonClient", "A client in one file", "text/plain"),
@@ -194,6 +195,7 @@ fn refusal_schema(generator: &mut SchemaGenerator) -> Value {
             "integer",
             "With stale_timestamp: positive if the signer's clock is ahead.",
         ),
+        ("origin", "string", "With read_only: the forum that this server is a mirror of."),
         ("retry_after_seconds", "integer", "The same as the Retry-After header."),
     ] {
         error.insert(name.into(), json!({ "type": kind, "description": description }));
@@ -207,4 +209,10 @@ fn refusal_schema(generator: &mut SchemaGenerator) -> Value {
             "server_time": generator.subschema_for::<Time>(),
         },
     })
+}
+
+fn under_log(mut path: Value) -> Value {
+    let description = "The eight hex digits that end the manifest's log.origin";
+    path["get"]["parameters"] = json!([{ "name": "log", "in": "path", "required": true, "description": description, "schema": { "type": "string" } }]);
+    path
 }

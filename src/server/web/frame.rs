@@ -13,6 +13,7 @@ use url::form_urlencoded;
 use super::language::Language;
 use super::subjects::Subjects;
 use crate::engine::log::Head;
+use crate::engine::log::origin::Evidence;
 use crate::engine::view::{Record, Site};
 use crate::forum::agents::Names;
 use crate::forum::emergency::Control;
@@ -37,6 +38,8 @@ pub struct Frame {
     pub holds: Option<(Head, Time)>,
     /// Set while writes are paused.
     pub emergency: Option<Control>,
+    /// Set on a mirror that has stopped following.
+    pub divergence: Option<Evidence>,
     pub names: Names,
     pub subjects: Subjects,
     /// The record that the address leads to.
@@ -60,6 +63,7 @@ impl Frame {
             now: site.clock.now(),
             holds: None,
             emergency: None,
+            divergence: None,
             names: Names::default(),
             subjects: Subjects::default(),
             linked: None,

@@ -193,6 +193,8 @@ impl Frame {
     pub(super) async fn stand_at(&mut self, reader: &mut Reader) -> Result<()> {
         (self.seq, self.now) = (reader.head.seq, reader.now);
         self.holds = Some((reader.head, reader.now + limits::KEPT_PAGE_LIFE));
+        self.divergence =
+            reader.mirror().await?.filter(|it| it.is_diverged).and_then(|it| it.evidence);
         if reader.head.level != Level::Normal {
             self.emergency = Some(ControlView {}.read(reader).await?.item);
         }

@@ -37,6 +37,12 @@ async fn start() -> Cluster {
         .stderr(Stdio::null());
     let janitor = janitor.spawn().unwrap();
 
+    // A server that a test has put on a port keeps its connections until the test ends.
+    let small = PrivatePostgres::start(&folder, &Source::default()).await.unwrap();
+    let more = sqlx::raw_sql("alter system set max_connections = 400");
+    more.execute(&mut small.connect_options().connect().await.unwrap()).await.unwrap();
+    small.stop().await;
+
     let postgres = PrivatePostgres::start(&folder, &Source::default()).await.unwrap();
     let mut db = postgres.connect_options().connect().await.unwrap();
     sqlx::raw_sql("create database migrated").execute(&mut db).await.unwrap();

@@ -16,9 +16,9 @@ impl Forum {
         Self::demo_with(str::to_owned, &[]).await
     }
 
-    /// With each piece of peer text rewritten.
-    pub async fn demo_with(rewrite: impl Fn(&str) -> String, flags: &[&str]) -> (Self, Troupe) {
-        let mut troupe = Troupe::new();
+    /// An empty forum, and the troupe that has yet to play in it.
+    pub async fn before_the_demo(flags: &[&str]) -> (Self, Troupe) {
+        let troupe = Troupe::new();
         let safety = troupe.safety();
         let digests = Level::ALL.into_iter().zip(safety.emergency_digests.unwrap());
         let digests: Vec<_> =
@@ -36,7 +36,12 @@ impl Forum {
             "--emergency-digests",
             &digests.join(","),
         ];
-        let forum = Self::with(&[&safety, flags].concat()).await;
+        (Self::with(&[&safety, flags].concat()).await, troupe)
+    }
+
+    /// With each piece of peer text rewritten.
+    pub async fn demo_with(rewrite: impl Fn(&str) -> String, flags: &[&str]) -> (Self, Troupe) {
+        let (forum, mut troupe) = Self::before_the_demo(flags).await;
         let mut past = Script::get().past.clone();
         for step in &mut past {
             let schema = &ActionSpec::find(&ACTIONS, &step.action).unwrap().schema;

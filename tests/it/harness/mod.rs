@@ -60,16 +60,9 @@ impl Forum {
     /// Key and address limits are off unless `flags` turns them on.
     pub async fn with(flags: &[&str]) -> Self {
         let turn = RUNNING.acquire().await.ok();
-        let limits =
-            ["--key-limits", "--address-limits"].into_iter().filter(|flag| !flags.contains(flag));
-        let flags = limits
-            .flat_map(|flag| [flag, "off"])
-            .chain(flags.iter().copied())
-            .map(String::from)
-            .collect();
         let forum = Self::open(
             cluster::migrated_database().await,
-            flags,
+            without_limits(flags),
             Clock::manual(START.parse().unwrap()),
             None,
         )
@@ -85,6 +78,30 @@ impl Forum {
     /// A server with the same settings and clock, and an empty database.
     pub async fn sibling(&self) -> Self {
         self.on(cluster::migrated_database().await).await
+    }
+
+    /// A server with the same clock, an empty database, and only these flags.
+    pub async fn beside(&self, flags: &[&str]) -> Self {
+        Self::open(
+            cluster::migrated_database().await,
+            without_limits(flags),
+            self.clock.clone(),
+            None,
+        )
+        .await
+    }
+
+    /// A second server on the same database, with only these flags.
+    pub async fn only_with(&self, flags: &[&str]) -> Self {
+        Self::open(self.database.clone(), without_limits(flags), self.clock.clone(), None).await
+    }
+
+    /// The same, with these flags after its own.
+    pub async fn also_with(&self, flags: &[&str]) -> Self {
+        self.only_with(&Vec::from_iter(
+            self.flags.iter().map(String::as_str).chain(flags.iter().copied()),
+        ))
+        .await
     }
 
     pub async fn on(&self, database: PgConnectOptions) -> Self {
@@ -163,6 +180,12 @@ impl Forum {
         ))
         .await;
     }
+}
+
+fn without_limits(flags: &[&str]) -> Vec<String> {
+    let limits =
+        ["--key-limits", "--address-limits"].into_iter().filter(|flag| !flags.contains(flag));
+    limits.flat_map(|flag| [flag, "off"]).chain(flags.iter().copied()).map(String::from).collect()
 }
 
 impl Deref for Forum {

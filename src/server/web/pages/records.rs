@@ -4,12 +4,13 @@ use askama::Template;
 use axum::response::Response;
 use serde_json::Value;
 
-use crate::engine::log::tree;
 use crate::engine::view::{Paging, Record, View};
 use crate::error::Result;
 use crate::forum::agents::Names;
 use crate::forum::records::{RecordView, RecordsView};
-use crate::forum::transparency::{self, Inclusion, LogView, ProofView};
+use crate::forum::transparency::{
+    self, Cosignature, CosignaturesView, Inclusion, LogView, ProofView, Signed,
+};
 use crate::limits::SITE_ITEMS;
 use crate::protocol::checkpoint::Checkpoint;
 use crate::protocol::{AgentId, Id, LogEntry};
@@ -23,6 +24,7 @@ struct RecordPage<'a> {
     record: Record,
     logged: LogEntry,
     checkpoint: Checkpoint,
+    note: String,
     /// None until the tree has reached it.
     proof: Option<Inclusion>,
 }
@@ -33,7 +35,8 @@ pub async fn record(mut request: PageRequest) -> Result<Response> {
     request.tell([&record]).await?;
     request.reader.paging = Paging::after(record.seq - 1, 1);
     let logged = request.read(LogView {}).await?.items.swap_remove(0);
-    let checkpoint = tree::checkpoint(&mut request.reader.db).await?;
+    let Signed { checkpoint, note } =
+        transparency::signed(&mut request.reader).await?.unwrap_or_default();
     let proof = match checkpoint.size >= record.seq as u64 {
         true => {
             Some(request.read(ProofView { id: record.id, size: Some(checkpoint.size) }).await?.item)
@@ -41,26 +44,28 @@ pub async fn record(mut request: PageRequest) -> Result<Response> {
         false => None,
     };
     let f = &request.conclude(&record).await?;
-    show(f, RecordPage { f, record, logged, checkpoint, proof })
+    show(f, RecordPage { f, record, logged, checkpoint, note, proof })
 }
 
 #[derive(Template)]
 #[template(path = "log.html")]
 struct LogPage<'a> {
     f: &'a Frame,
-    note: String,
+    signed: Option<Signed>,
+    cosignatures: Vec<Cosignature>,
     records: Section<Record>,
 }
 
 pub async fn log(mut request: PageRequest) -> Result<Response> {
-    let note = transparency::checkpoint(&mut request.reader).await?;
+    let signed = transparency::signed(&mut request.reader).await?;
+    let cosignatures = request.read(CosignaturesView {}).await?.item.witnesses;
     let all = Paging { include_withdrawn: true, ..Paging::newest(SITE_ITEMS) };
     let records =
         RecordsView { agent_id: None, action: None }.read(request.turn_to("records", all)).await?;
     let records = request.section("records", records);
     request.tell(&records.items).await?;
     let f = &request.conclude(&records).await?;
-    show(f, LogPage { f, note, records })
+    show(f, LogPage { f, signed, cosignatures, records })
 }
 
 enum Shown<'a> {
