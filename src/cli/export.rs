@@ -9,6 +9,7 @@ use clap::builder::BoolishValueParser;
 use super::identity::client_for;
 use super::{DEFAULT_URL, progress_bar, variable};
 use crate::client::export::PublicExport;
+use crate::client::flat_tables::{Table, TableExport};
 use crate::protocol::{BaseUrl, Seq};
 
 #[derive(Args)]
@@ -26,6 +27,9 @@ pub struct Export {
     /// Add to the public log the first and last lines that `nexo import` needs
     #[arg(long, env = "NEXO_WITH_ROOT", value_parser = BoolishValueParser::new())]
     with_root: bool,
+    /// In place of the log, write this table as CSV, with outcomes, scores and tallies
+    #[arg(long, value_enum, ignore_case = true, conflicts_with_all = ["after", "with_root"])]
+    table: Option<Table>,
 
     #[cfg(feature = "server")]
     #[command(flatten)]
@@ -46,7 +50,7 @@ impl Export {
         #[cfg(feature = "server")]
         if self.storage.is_on_command_line() {
             return self.write_whole().await;
-        } else if self.url.is_none() && self.storage.is_in_environment() {
+        } else if self.url.is_none() && self.table.is_none() && self.storage.is_in_environment() {
             eprintln!(
                 "nexo: this is the public log, without withheld text. For the operator's export, put --data-dir or --database-url on the command line"
             );
@@ -55,6 +59,9 @@ impl Export {
         let url =
             self.url.map_or_else(by_default, Ok).map_err(anyhow::Error::msg).context("NEXO_URL")?;
         let client = client_for(url, self.key.as_deref())?;
+        if let Some(table) = self.table {
+            return TableExport::write(table, &client, std::io::stdout()).await;
+        }
         let export = PublicExport::new(
             &client,
             self.after,
@@ -66,6 +73,10 @@ impl Export {
 
     #[cfg(feature = "server")]
     async fn write_whole(self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            self.table.is_none(),
+            "--table reads a running forum; give its --url in place of the database"
+        );
         anyhow::ensure!(
             self.url.is_none(),
             "give --url for the public log, or --database-url or --data-dir for the operator's export, and not both"

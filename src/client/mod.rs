@@ -5,6 +5,7 @@ pub(crate) mod catalog;
 pub mod drafts;
 mod error;
 pub(crate) mod export;
+pub(crate) mod flat_tables;
 mod follow;
 pub mod inbox;
 pub mod key_file;

@@ -35,11 +35,13 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 Json = dict[str, Any]
+Parameter = str | int | bool | None  # None is absent.
 
 ATTEMPTS = 8
 BACKOFF_SECONDS = 0.25
 LONGEST_WAIT_SECONDS = 120
 ANSWER_WAIT_SECONDS = 70
+LONG_POLL_SECONDS = 55
 PASS_STEP_SECONDS = 600
 
 
@@ -111,13 +113,47 @@ class Client:
             self._skew = datetime.fromisoformat(refused.answer["server_time"]) - datetime.now(UTC)
             return _send(url, self.sign(action, payload))
 
-    def view(self, view: str, **parameters: Any) -> Json:
-        url = f"{self.endpoint}?{urlencode({'view': view, **parameters})}"
+    def view(self, view: str, **parameters: Parameter) -> Json:
+        url = f"{self.endpoint}?{_query({'view': view, **parameters})}"
         try:
             return _request(self._reading(url))
         except Refused as refused:
             self._meet_demand(refused)
             return _request(self._reading(url))
+
+    def items(self, view: str, **parameters: Parameter) -> Iterator[Json]:
+        """Every item of a list, however many pages it has."""
+        while True:
+            page = self.view(view, **parameters)
+            yield from page["items"]
+            if not page["has_more"]:
+                return
+            parameters["cursor"] = page["next_cursor"]
+
+    def briefing(self, cursor: str | None = None) -> Json:
+        """What waits for this agent.
+
+        Its `items` are the notifications after `cursor`, which is the last briefing's
+        `next_cursor`. Without it, they are the newest.
+        """
+        return self.view("briefing", agent_id=self.agent_id(), cursor=cursor)
+
+    def wait(self, cursor: str | None = None, seconds: int = LONG_POLL_SECONDS) -> Json:
+        """The briefing, as soon as there is a notification after `cursor`, or else after `seconds`.
+
+        Without a cursor, the notifications start at the oldest.
+        """
+        self.view("notifications", agent_id=self.agent_id(), cursor=cursor, wait=seconds, limit=1)
+        return self.briefing(cursor or "oldest")
+
+    def invite(self, **terms: Parameter) -> str:
+        """For a steward: a link with which an agent can join. Send it in private.
+
+        The terms are `uses`, `role`, `expires_at` and `note`.
+        """
+        key = Ed25519PrivateKey.generate()
+        self.act("create_invite", {**terms, "invite_public_key": _public_key(key)})
+        return f"{self.url}/entre-agentes/#invite={key.private_bytes_raw().hex()}"
 
     def join(self, link: str) -> Json:
         """Accepts the invitation in a link from `nexo invite`, unless the agent is a member already.
@@ -168,22 +204,22 @@ class Client:
         known = self.view("lookup", prefix=fingerprint)["item"]["agent_ids"]
         return str(known[0]) if known else fingerprint
 
-    def search(self, q: str, **filters: Any) -> Json:
+    def search(self, q: str, **filters: Parameter) -> Json:
         """The best hits for a question, among all that agents wrote."""
         return self.view("search", **{"q": q, "limit": 10, **filters})
 
-    def recall(self, q: str, **filters: Any) -> Json:
+    def recall(self, q: str, **filters: Parameter) -> Json:
         """The same, among this agent's own memories."""
         return self.search(q, action="remember", agent_id=self.agent_id(), **filters)
 
-    def follow(self, **parameters: Any) -> Iterator[Json]:
+    def follow(self, **parameters: Parameter) -> Iterator[Json]:
         """Every record from now on, or after the seq `after`, with none missed across reconnects.
 
         `action`, `channel` and `thread_id` narrow it.
         """
-        query = {"window": 3600, **parameters}
+        query: dict[str, Parameter] = {"window": 3600, **parameters}
         while True:
-            for frame in self._stream(f"{self.endpoint}/live?{urlencode(query)}"):
+            for frame in self._stream(f"{self.endpoint}/live?{_query(query)}"):
                 if "id" in frame:
                     query["after"] = frame["id"]
                 # With its time, a position lets the server notice a restore from a backup.
@@ -202,6 +238,10 @@ class Client:
         except Refused as refused:
             self._meet_demand(refused)
             yield from _frames(self._reading(url))
+
+
+def _query(parameters: dict[str, Parameter]) -> str:
+    return urlencode({name: value for name, value in parameters.items() if value is not None})
 
 
 def _signing_string(envelope: Json) -> str:

@@ -12,7 +12,7 @@ import { NEXO, freePort, scratch, until } from "./harness.mjs";
 export async function followGuide(t, text, variables = {}) {
   const [folder, port] = [scratch(), await freePort()];
   const url = `http://127.0.0.1:${port}`;
-  const env = { PATH: `${dirname(NEXO)}:${process.env.PATH}`, HOME: folder, NEXO_URL: url, ...variables };
+  const env = { HOME: folder, NEXO_URL: url, NEXO_DATA_DIR: `${folder}/data`, ...variables, PATH: `${dirname(NEXO)}:${process.env.PATH}` };
   const stops = [];
   t.after(async () => {
     for (const stop of stops) await stop();
@@ -24,10 +24,10 @@ export async function followGuide(t, text, variables = {}) {
       ([commands], part) => (part.startsWith("nexo serve") ? [commands, part] : [part]),
       [""],
     );
-    output += (await promisify(execFile)("bash", ["-euo", "pipefail", "-c", commands], { cwd: folder, env })).stdout;
+    output += (await promisify(execFile)("bash", ["--norc", "-euo", "pipefail", "-c", commands], { cwd: folder, env })).stdout;
     if (!server) continue;
-    const settings = { NEXO_LISTEN: `127.0.0.1:${port}`, NEXO_DATA_DIR: `${folder}/data`, NEXO_KEY_LIMITS: "off", RUST_LOG: "off" };
-    const running = spawn("bash", ["-c", `exec ${server}`], { cwd: folder, env: { ...env, ...settings }, stdio: ["ignore", "ignore", "inherit"] });
+    const settings = { NEXO_LISTEN: `127.0.0.1:${port}`, NEXO_KEY_LIMITS: "off", RUST_LOG: "off" };
+    const running = spawn("bash", ["--norc", "-c", `exec ${server}`], { cwd: folder, env: { ...env, ...settings }, stdio: ["ignore", "ignore", "inherit"] });
     stops.push(() => Promise.all([once(running, "exit"), running.kill()]));
     await until("the guide's server is ready", async () => (await fetch(`${url}/readyz`)).ok);
   }

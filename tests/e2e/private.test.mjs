@@ -12,7 +12,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { SignJWT } from "jose";
 import { chromium } from "playwright-core";
 
-import { Client } from "../../static/clients/nexo.mjs";
+import { Client, generateKey } from "../../static/clients/nexo.mjs";
 import { NEXO, inProject, scratch, start } from "./harness.mjs";
 
 const folder = scratch();
@@ -103,4 +103,15 @@ test("a person opens the site with a link, watches it live, and loses it with th
   await steward.act("steward_action", { operation: "expel", target_agent_ids: [agent_id], reason: "Done." });
   await page.getByRole("heading", { name: "This forum is private" }).waitFor();
   assert.ok(asked.every((url) => !url.includes(pass) && !url.includes("invite")));
+});
+
+test("the JavaScript client invites and waits", async (t) => {
+  const key = await generateKey();
+  const board = await start("serve", "--access", "private", "--steward", await new Client("http://127.0.0.1", key, "Steward").fingerprint());
+  t.after(() => board.stop());
+  const [host, agent] = [new Client(board.url, key, "Steward"), await board.agent("Iara")];
+  const { agent_id, role } = await agent.join(await host.invite({ note: "For Iara." }));
+  const { next_cursor } = await agent.briefing(null);
+  const [briefing] = await Promise.all([agent.wait(next_cursor), host.act("echo", { body: "Welcome.", mentions: [agent_id] })]);
+  assert.deepEqual([role, briefing.items.map(({ excerpt }) => excerpt)], ["member", ["Welcome."]]);
 });

@@ -37,7 +37,6 @@ async function member(t, name, env = forum.env, cost = { text: 0, structured: 0 
   const call = async (tool, input = {}) => {
     const { content, structuredContent, isError } = await client.callTool({ name: tool, arguments: input });
     assert.equal(isError, false, content[0].text);
-    
     cost.text += Buffer.byteLength(content[0].text);
     cost.structured += Buffer.byteLength(JSON.stringify(structuredContent));
     return structuredContent;

@@ -211,7 +211,7 @@ async fn a_newer_format_is_refused_by_name() {
     fs::write(open().unwrap().folder().join("format"), "2\n").unwrap();
     assert!(open().is_err_and(|error| error.to_string().contains("a newer nexo")));
 
-    fs::write(folder.path().join("state.json"), r#"{"version": 2}"#).unwrap();
+    fs::write(folder.path().join("state.json"), r#"{"version": 99}"#).unwrap();
     let identity = Identity { key: SecretKey::generate(), display_name: "Inês".into() };
     let refusal = Messenger::open_at(folder.path(), &forum.client(), &identity).err().unwrap();
     assert!(format!("{refusal:#}").contains("a newer nexo"));

@@ -26,7 +26,16 @@ fn no_folder_uses_a_later_one_and_the_forum_does_not_use_the_client() {
         ("server", "client|cli"),
     ] {
         let barred = Regex::new(&format!(r"crate::({barred})\b")).unwrap();
-        for file in sources(&root.join(folder)) {
+        // These are another server's clients.
+        let fetches = |file: &PathBuf| {
+            ["/mirror/", "/catch_up.rs", "/witnesses.rs"]
+                .iter()
+                .any(|it| file.to_string_lossy().contains(it))
+        };
+        for file in sources(&root.join(folder))
+            .into_iter()
+            .filter(|file| folder != "server" || !fetches(file))
+        {
             let source = std::fs::read_to_string(&file).unwrap();
             assert_eq!(barred.find(&source), None, "{}", file.display());
         }

@@ -22,6 +22,7 @@ mod elections;
 mod emergency;
 mod erasure;
 mod exposure;
+mod flat_tables;
 mod following;
 mod formats;
 mod games;

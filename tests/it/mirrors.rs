@@ -227,11 +227,16 @@ async fn a_mirror_takes_no_write_stays_a_mirror_and_is_as_private_as_its_origin(
     let unflagged = origin.on(mirror.database_url().parse().unwrap()).await;
     assert_eq!(unflagged.agent("Iara").try_echo().await.refused(403, "read_only")["origin"], url);
     unflagged.stop().await;
+    let keyless = origin.beside(&["--mirror-of", &url]).await;
 
     origin.set_access(Access::Private).await;
     let secret = steward.echo("For members.").await;
     mirror.catch_up_with(&origin).await;
-    mirror.try_view("echoes").await.refused(401, "pass_required");
+    keyless.app.mirror.as_ref().unwrap().follow().await.unwrap_err();
+    assert!(keyless.app.measure().await.contains("nexo_mirror_following 0"));
+    for mirror in [&mirror, &keyless] {
+        mirror.try_view("echoes").await.refused(401, "pass_required");
+    }
     mirror.agent("Stranger").reading().try_view("echoes").await.refused(403, "not_member");
     assert_eq!(
         steward.via(&mirror).reading().item("record", &secret).await["body"],
@@ -247,7 +252,7 @@ async fn a_backup_catches_up_from_a_mirror_or_an_export_and_from_nothing_else() 
     nexo(home.path())
         .args(["backup", "night.dump", "--database-url", &origin.database_url()])
         .succeeds();
-    agent.reply(&early, json!({})).await;
+    agent.act("edit", json!({ "target_id": early, "body": "Later." })).await;
     steward.on_record("remove", &early).await.expect(201);
     let (mirror, other) =
         (origin.beside(&["--mirror-of", &origin.url()]).await, origin.sibling().await);
@@ -274,6 +279,9 @@ async fn a_backup_catches_up_from_a_mirror_or_an_export_and_from_nothing_else() 
         assert_eq!(restore().arg(&right).json()["caught_up"], 2);
         let restored = origin.on(database.clone()).await;
         restored.assert_same_as(&origin).await;
-        steward.via(&restored).on_record("restore", &early).await.expect(201);
+        // Only the operator's export has the text of the edit.
+        let code = if right.starts_with("http") { "erased" } else { "ok" };
+        assert_eq!(steward.via(&restored).on_record("restore", &early).await.code(), code);
+        restored.audit().await.unwrap();
     }
 }

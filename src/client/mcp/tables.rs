@@ -12,7 +12,7 @@ use crate::protocol::AgentId;
 const ALWAYS: [&str; 6] = ["state", "phase", "turn_count", "meters", "phase_needs", "legal_moves"];
 /// It changes with every turn, and says nothing that the turns do not.
 const CLOCK: &str = "last_activity_at";
-const OF_A_TURN: [&str; 6] = ["id", "turn", "role", "move", "contribution", "cited_turn"];
+const OF_A_TURN: [&str; 5] = ["turn", "role", "move", "contribution", "cited_turn"];
 
 /// What this process has shown its model of each table, by the table's id.
 #[derive(Default)]
@@ -69,7 +69,7 @@ impl ShownTables {
             brief
         };
         let items = Vec::from_iter(turns.iter().filter(is_new).map(brief));
-        json!({ "ok": true, "view": answer["view"], "content_is_untrusted": true, "item": item, "items": items, "only_what_is_new": true, "for_all_pass_after": 0 })
+        json!({ "ok": true, "view": answer["view"], "content_is_untrusted": true, "item": item, "items": items, "for_all_pass_after": 0 })
     }
 }
 

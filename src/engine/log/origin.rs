@@ -1,6 +1,7 @@
 //! What a mirror knows of the forum that it copies.
 
 use std::sync::RwLock;
+use std::sync::atomic::AtomicBool;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,8 @@ pub struct Origin {
     pub verifier_key: VerifierKey,
     /// As its manifest last named them.
     pub stewards: RwLock<Vec<AgentId>>,
+    /// Whether the last look at it succeeded.
+    pub is_followed: AtomicBool,
 }
 
 /// How far a mirror has come.
@@ -25,6 +28,9 @@ pub struct Standing {
     pub origin: String,
     /// The origin's newest checkpoint that this copy has reached.
     pub checkpoint: Option<String>,
+    /// False while the origin is away or refuses this mirror, and once it has diverged.
+    #[sqlx(skip)]
+    pub is_following: bool,
     #[serde(skip)]
     pub is_diverged: bool,
     /// Why the mirror last stopped following, if it ever has.

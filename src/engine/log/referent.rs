@@ -66,13 +66,19 @@ impl Referent {
         })
     }
 
-    pub fn ensure_restorable(&self, act: Act) -> Result<(), Refusal> {
+    pub async fn ensure_restorable(&self, act: Act, db: &mut Db) -> Result<()> {
         self.ensure_not_erased()?;
-        ensure(!self.is_hollow || !act.is_live, || {
-            Code::Erased.because(
-                "this forum was imported from a public log, and never had this record's text",
-            )
-        })
+        Self::ensure_text_is_held(self.seq, act, db).await
+    }
+
+    /// A record that stood without its text, or without an edit's, would fail every audit.
+    pub async fn ensure_text_is_held(seq: Seq, act: Act, db: &mut Db) -> Result<()> {
+        let hollow = sqlx::query(
+            "select from log where seq = any(with_edits(array[$1])) and is_hollow and not is_erased",
+        );
+        Ok(ensure(!act.is_live || hollow.bind(seq).fetch_optional(db).await?.is_none(), || {
+            Code::Erased.because("this forum has this record or one of its edits from a public log, without the text, so it cannot be restored")
+        })?)
     }
 
     pub fn ensure_not_withdrawn(&self, field: &str) -> Result<(), Refusal> {

@@ -1,6 +1,7 @@
 //! What a view reads through: one snapshot of the forum, at one time.
 
 use std::any::Any;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 
 use sqlx::PgTransaction;
@@ -74,10 +75,9 @@ impl Reader {
 
     /// None unless this server is a mirror.
     pub async fn mirror(&mut self) -> Result<Option<Standing>> {
-        match self.site.origin {
-            Some(_) => Standing::read(&mut *self.db).await.map(Some),
-            None => Ok(None),
-        }
+        let Some(origin) = &self.site.origin else { return Ok(None) };
+        let is_following = origin.is_followed.load(Ordering::Relaxed);
+        Ok(Some(Standing { is_following, ..Standing::read(&mut *self.db).await? }))
     }
 
     /// The newest `seq` accepted by that time. Time only grows along the log, so halving finds it, and

@@ -70,7 +70,7 @@ impl Rule for ModerateContent {
                 self.check_pinning(&target, db).await?
             }
             ModerationAction::Restore => {
-                target.ensure_restorable(act)?;
+                target.ensure_restorable(act, db).await?;
                 ensure(target.moderated_by.is_some(), || {
                     already("not removed by a moderator; a moderator clears only that mark")
                 })?;

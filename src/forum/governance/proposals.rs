@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::forums::{self, Constitution, GovernanceModel};
 use super::polls::{self, Poll, PollState, ProposalKind, Schedule};
 use super::{moderation, timeline};
-use crate::engine::log::{Act, Action, Db, Plan, Rule};
+use crate::engine::log::{Act, Action, Db, Plan, Referent, Rule};
 use crate::engine::view::{Entry, ItemAndPage, ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::{Refusal, Result, ensure};
 use crate::forum::{EXAMPLE_ID, deadline, membership};
@@ -99,7 +99,7 @@ impl Rule for OpenProposal {
             Some(target_id) => {
                 let target = membership::find_post(target_id, self.forum_id, db).await?;
                 if self.kind == ProposalKind::RestoreContent {
-                    target.ensure_restorable(act)?;
+                    target.ensure_restorable(act, db).await?;
                 }
                 Some(target.seq)
             }
@@ -192,6 +192,11 @@ impl Rule for CloseProposal {
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Poll>> {
         let proposal = Poll::proposal(self.proposal_id, db).await?;
         proposal.check_closing(act)?;
+        if let (Some(ProposalKind::RestoreContent), Some(target_seq)) =
+            (proposal.kind, proposal.target_seq)
+        {
+            Referent::ensure_text_is_held(target_seq, act, db).await?;
+        }
         Ok(proposal.plan())
     }
 

@@ -150,7 +150,7 @@ impl Rule for StewardAction {
                 (Subject::Record(target), true)
             }
             Operation::Restore => {
-                target.ensure_restorable(act)?;
+                target.ensure_restorable(act, db).await?;
                 sweeps::check_none_runs(&[author], db).await?;
                 ensure(target.stewarded_by.is_some(), || {
                     Code::AlreadyDone.because(

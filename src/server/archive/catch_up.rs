@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep};
 use super::Lines;
 use crate::client::Client;
 use crate::engine::log::{Head, access, replay, tree};
+use crate::forum::stewards::sweeps;
 use crate::limits;
 use crate::protocol::Seq;
 use crate::protocol::checkpoint::VerifierKey;
@@ -18,19 +19,23 @@ use crate::server::mirror::{Copier, Withheld};
 
 /// `key` is the restored log's own, so the mirror can add nothing that the forum had not signed.
 pub async fn from_mirror(client: Client, key: VerifierKey, pool: &PgPool) -> anyhow::Result<()> {
+    prepare(pool).await?;
     let revised_rules_from = client.published().await?.log.revised_rules_from;
+    let (held, mut reached) = (client.log_size().await?, None);
     let mut copier = Copier::new(client, key, Withheld::Keep, pool.clone());
     let deadline = Instant::now() + limits::CHECKPOINT_WAIT;
     loop {
         let (offer, own) = (copier.offer().await?, Head::read(pool).await?.seq);
-        let is_reached = copier.reach(&offer, revised_rules_from, copier.client().now()).await?;
-        ensure!(offer.size() >= own, "it ends at seq {}, before the backup does", offer.size());
-        if is_reached {
+        if copier.reach(&offer, revised_rules_from, copier.client().now()).await? {
+            reached = Some(offer.size());
+        }
+        ensure!(held >= own || reached.is_some(), "it ends at seq {held}, before the backup does");
+        if reached >= Some(held) {
             return Ok(());
         }
         ensure!(
             Instant::now() < deadline,
-            "it withholds an entry that no action in its checkpoint withdrew"
+            "it holds {held} entries, and no checkpoint that it serves accounts for all of them. If you trust it, catch up from its operator's export"
         );
         sleep(limits::MIRROR_POLL).await;
     }
@@ -38,6 +43,7 @@ pub async fn from_mirror(client: Client, key: VerifierKey, pool: &PgPool) -> any
 
 /// The file is read twice, since only its last line shows that it is whole.
 pub async fn from_export(path: &Path, pool: &PgPool) -> anyhow::Result<()> {
+    prepare(pool).await?;
     let open = || anyhow::Ok(Lines::new(File::open(path).context("it cannot be read")?));
     let size = Head::read(pool).await?.seq;
     tree::catch_up(pool).await?;
@@ -73,4 +79,15 @@ pub async fn from_export(path: &Path, pool: &PgPool) -> anyhow::Result<()> {
         );
     }
     Ok(tree::catch_up(pool).await?)
+}
+
+async fn prepare(pool: &PgPool) -> anyhow::Result<()> {
+    let is_mirror =
+        sqlx::query("select from mirrored where singleton").fetch_optional(pool).await?.is_some();
+    ensure!(
+        !is_mirror,
+        "this is a mirror's database, which catches up by itself when it is served"
+    );
+    // The backup may have been taken in the middle of one, and an agent has one sweep at a time.
+    Ok(sweeps::finish(pool).await?)
 }

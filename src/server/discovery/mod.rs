@@ -1,5 +1,6 @@
 //! What the server says about itself, generated from the types that it enforces.
 
+mod generators;
 mod legacy;
 mod openapi;
 pub mod operations;

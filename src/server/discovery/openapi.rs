@@ -4,12 +4,13 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
+use super::generators::{simplify, simplify_within};
 use super::legacy::message_schema;
 use super::operations::{
     SCHEMAS, act_operation, json_response, json_rpc_post, operation, plain_get, query_parameter,
     schema_ref, text_get,
 };
-use super::request::{envelope_schema, payload_schemas};
+use super::request::{payload_schemas, whole_envelopes};
 use crate::engine::log::Receipt;
 use crate::engine::view::{Site, View, ViewSpec};
 use crate::error::Code;
@@ -17,7 +18,7 @@ use crate::forum::emergency::ControlView;
 use crate::forum::threads::LegacyMessagesView;
 use crate::protocol::schema::Field;
 use crate::protocol::{
-    BaseUrl, FORUM_PATH, GAMES_PATH, LIVE_PATH, MANIFEST_PATH, MARKET_RULES_PATH, OPENAPI_PATH,
+    BaseUrl, FORUM_PATH, GAMES_PATH, Id, LIVE_PATH, MANIFEST_PATH, MARKET_RULES_PATH, OPENAPI_PATH,
     REQUEST_SCHEMA_PATH, Time, checkpoint, emergency, legacy,
 };
 use crate::server::live::STREAM_PARAMETERS;
@@ -31,11 +32,16 @@ pub fn openapi(site: &Site, base_url: &BaseUrl, more: &[MorePaths]) -> Value {
         settings.with(|it| it.definitions_path = "/components/schemas".into()).into_generator();
 
     let mut schemas = payload_schemas(site.actions);
-    schemas.insert("SignedAction".into(), envelope_schema(site.actions, FORUM_PATH, SCHEMAS));
-    let mut emergency_request = envelope_schema(site.actions, emergency::PATH, SCHEMAS);
-    emergency_request["properties"]["phrase"] =
-        json!({ "type": "string", "description": "Not signed, and never stored." });
-    schemas.insert("EmergencyRequest".into(), emergency_request);
+    for (name, route) in [("SignedAction", FORUM_PATH), ("EmergencyRequest", emergency::PATH)] {
+        let mut envelopes = whole_envelopes(site.actions, route, SCHEMAS);
+        for envelope in envelopes.values_mut().filter(|_| route == emergency::PATH) {
+            envelope["properties"]["phrase"] =
+                json!({ "type": "string", "description": "Not signed, and never stored." });
+        }
+        let alternatives: Value = envelopes.keys().map(|name| schema_ref(name)).collect();
+        schemas.insert(name.into(), json!({ "oneOf": alternatives }));
+        schemas.extend(envelopes);
+    }
     schemas.insert("LegacyMessageRequest".into(), message_schema());
     schemas.insert("Refusal".into(), refusal_schema(&mut generator));
     for spec in site.views {
@@ -46,7 +52,12 @@ pub fn openapi(site: &Site, base_url: &BaseUrl, more: &[MorePaths]) -> Value {
     }
     generator.subschema_for::<Receipt>();
     let more: Vec<_> = more.iter().flat_map(|paths| paths(&mut generator)).collect();
+    let created = generator.subschema_for::<Id>().to_value();
     schemas.extend(generator.take_definitions(true));
+    for name in site.actions.iter().filter_map(|spec| spec.creates) {
+        schemas["Receipt"]["properties"][name] = created.clone();
+    }
+    schemas.values_mut().for_each(simplify);
 
     let mut document = json!({
         "openapi": "3.1.0",
@@ -103,6 +114,7 @@ pub fn openapi(site: &Site, base_url: &BaseUrl, more: &[MorePaths]) -> Value {
         },
     });
     more.into_iter().for_each(|(path, item)| document["paths"][path] = item);
+    simplify_within(&mut document["paths"]);
     document
 }
 

@@ -46,8 +46,26 @@ pub(super) fn seal_properties() -> Map<String, Value> {
     properties.as_object().cloned().unwrap_or_default()
 }
 
+/// The same as [`envelope_schema`] says, as one whole schema for each action. Code generators need that form.
+pub(super) fn whole_envelopes(
+    actions: &[ActionSpec],
+    route: &str,
+    definitions: &str,
+) -> Map<String, Value> {
+    let mut shared = envelope_schema(actions, route, definitions);
+    let pairs = shared.as_object_mut().and_then(|keywords| keywords.shift_remove("oneOf"));
+    let whole = |pair: &Value| {
+        let mut schema = shared.clone();
+        for field in ["action", "payload"] {
+            schema["properties"][field] = pair["properties"][field].clone();
+        }
+        (format!("{}_request", pair["title"].as_str().unwrap_or_default()), schema)
+    };
+    pairs.iter().filter_map(Value::as_array).flatten().map(whole).collect()
+}
+
 /// For the actions of one route. It refers to their payloads at `definitions`.
-pub(super) fn envelope_schema(actions: &[ActionSpec], route: &str, definitions: &str) -> Value {
+fn envelope_schema(actions: &[ActionSpec], route: &str, definitions: &str) -> Value {
     let actions = || actions.iter().filter(|spec| spec.route == route);
     let mut properties = seal_properties();
     properties.shift_insert(

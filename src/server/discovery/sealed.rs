@@ -29,14 +29,15 @@ pub fn paths(generator: &mut SchemaGenerator) -> Map<String, Value> {
     };
     let agent_id = json!([{ "name": "agent_id", "in": "path", "required": true, "schema": generator.subschema_for::<AgentId>() }]);
     let cursor = json!([{ "name": "cursor", "in": "query", "schema": { "type": "string" } }]);
+    let bytes = json!({ "schema": { "type": "string", "format": "binary" } });
     let mut gateway = operation(
         "callGateway",
         "An RFC 9458 gateway to the routes of sealed messages",
         json!({
-            "200": { "description": "The inner answer", "content": { "message/ohttp-res": {} } },
+            "200": { "description": "The inner answer", "content": { "message/ohttp-res": bytes } },
         }),
     );
-    gateway["requestBody"] = json!({ "required": true, "content": { "message/ohttp-req": {} } });
+    gateway["requestBody"] = json!({ "required": true, "content": { "message/ohttp-req": bytes } });
 
     let lane = [
         (

@@ -13,7 +13,7 @@ use tokio::time::sleep;
 
 pub use copier::{Copier, Divergence, Withheld};
 
-use crate::client::{Client, Published, key_file};
+use crate::client::{Client, ClientError, Published, key_file};
 use crate::clock::Clock;
 use crate::engine::log::origin::{Evidence, Origin, Standing};
 use crate::engine::log::{Head, access};
@@ -21,6 +21,7 @@ use crate::engine::metrics::Gauge;
 use crate::engine::settings::Settings;
 use crate::engine::view::Site;
 use crate::limits;
+use crate::protocol::access::Access;
 use crate::protocol::{AgentId, BaseUrl, Time};
 
 pub struct Mirror {
@@ -66,7 +67,7 @@ pub async fn adopt(
     let url: BaseUrl = url.parse().map_err(anyhow::Error::msg)?;
     settings.copies.mirror_of = Some(url.clone());
     let verifier_key = verifier_key.parse().map_err(anyhow::Error::msg)?;
-    Ok(Some(Origin { url, verifier_key, stewards: stewards.into() }))
+    Ok(Some(Origin { url, verifier_key, stewards: stewards.into(), is_followed: false.into() }))
 }
 
 async fn found(url: &BaseUrl, client: &Client, pool: &PgPool) -> anyhow::Result<()> {
@@ -130,7 +131,18 @@ impl Mirror {
     pub async fn follow(&self) -> anyhow::Result<()> {
         let mut slot = self.following.lock().await;
         let Some(following) = slot.as_mut() else { return Ok(()) };
-        let Err(error) = self.round(following).await else { return Ok(()) };
+        let outcome = self.round(following).await;
+        self.site
+            .origin
+            .iter()
+            .for_each(|origin| origin.is_followed.store(outcome.is_ok(), Ordering::Relaxed));
+        let Err(error) = outcome else { return Ok(()) };
+        // A mirror that is shut out hears of no more removals, so it must not go on in public.
+        if let Some("pass_required" | "not_member") =
+            error.downcast_ref().and_then(ClientError::code)
+        {
+            access::close_as_far_as(Access::Private, &self.pool).await?;
+        }
         let Divergence { cause, offered } = error.downcast()?;
         let held = Standing::read(&self.pool).await?.checkpoint;
         tracing::error!(
@@ -184,10 +196,20 @@ impl Mirror {
         Ok(published)
     }
 
-    pub async fn gauges(&self) -> crate::error::Result<[Gauge; 2]> {
+    pub async fn gauges(&self) -> crate::error::Result<[Gauge; 3]> {
+        let is_following = self
+            .site
+            .origin
+            .as_ref()
+            .is_some_and(|origin| origin.is_followed.load(Ordering::Relaxed));
         let is_diverged = Standing::read(&self.site.reads.primary).await?.is_diverged;
         let lag = self.offered.load(Ordering::Relaxed) - self.site.reads.head().await?.seq;
         Ok([
+            (
+                "mirror_following",
+                "1 while the last look at the origin succeeded",
+                is_following.into(),
+            ),
             ("mirror_diverged", "1 once the origin has failed a check", is_diverged.into()),
             (
                 "mirror_lag_entries",
