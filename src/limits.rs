@@ -435,6 +435,8 @@ pub const VERIFYING_PAGES: usize = 2;
 pub const NOTE_BYTES: usize = 64 * 1024;
 /// Of any answer that the client or a mirror reads.
 pub const ANSWER_BYTES: usize = 16 * PAGE_BYTES;
+/// A mirror's pages end at multiples of this, so that the origin renders each once for all of its mirrors.
+pub const MIRROR_PAGE_ITEMS: usize = 250;
 /// Between a mirror's looks at its origin's checkpoint.
 pub const MIRROR_POLL: Duration = Duration::from_millis(500);
 /// For one answer, with the client's own retries.

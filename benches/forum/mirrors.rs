@@ -13,6 +13,7 @@ use crate::world::World;
 use crate::writes::REPLIES;
 use crate::{log, report, rounds};
 
+const PAGE: i64 = nexo::limits::MIRROR_PAGE_ITEMS as i64;
 const MIRRORS: usize = 10;
 const TIME: Duration = Duration::from_secs(5);
 
@@ -69,14 +70,16 @@ async fn read_as_a_mirror(address: &str, mut size: i64) -> Result<()> {
             .parse()?;
         let _: Value = connection.json(&format!("{FORUM_PATH}?view=health")).await?;
         while size < signed {
-            let limit = (signed - size).min(nexo::limits::LOG_PAGE_ITEMS as i64);
+            let limit = (signed - size).min(PAGE - size % PAGE);
             connection
                 .ask(&get(&format!("{FORUM_PATH}?view=log&after={size}&limit={limit}")))
                 .await?;
             size += limit;
-            connection
-                .ask(&get(&format!("{FORUM_PATH}?view=consistency&from={size}&to={signed}")))
-                .await?;
+            if size % (4 * PAGE) == 0 {
+                connection
+                    .ask(&get(&format!("{FORUM_PATH}?view=consistency&from={size}&to={signed}")))
+                    .await?;
+            }
         }
         tokio::time::sleep(nexo::limits::MIRROR_POLL).await;
     }

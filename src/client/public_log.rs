@@ -42,11 +42,21 @@ impl Client {
         after: Seq,
         through: Seq,
     ) -> impl Stream<Item = anyhow::Result<Vec<LogEntry>>> {
+        self.log_in_pages_of(LOG_PAGE_ITEMS, after, through)
+    }
+
+    /// Each page ends at a multiple of `size`, but for the last.
+    pub(crate) fn log_in_pages_of(
+        &self,
+        size: usize,
+        after: Seq,
+        through: Seq,
+    ) -> impl Stream<Item = anyhow::Result<Vec<LogEntry>>> {
         futures_util::stream::try_unfold(after, move |after| async move {
             if after >= through {
                 return Ok(None);
             }
-            let limit = (through - after).min(LOG_PAGE_ITEMS as Seq);
+            let limit = (through - after).min(size as Seq - after % size as Seq);
             let body = self.view_bytes("log", &json!({ "after": after, "limit": limit })).await?;
             let page = serde_json::from_slice(&body);
             let Page { mut items } =

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::log::tree;
 use crate::engine::settings::Witness;
-use crate::engine::view::{ListQuery, One, Page, Pages, Reader, View};
+use crate::engine::view::{Basis, ListQuery, One, Page, Pages, Reader, View};
 use crate::error::{Refusal, Result, ensure};
 use crate::limits::LOG_PAGE_ITEMS;
 use crate::protocol::checkpoint::Checkpoint;
@@ -19,7 +19,13 @@ pub struct LogView {}
 impl View for LogView {
     const NAME: &str = "log";
     const PAGES: Option<Pages> = Some(Pages::OLDEST_FIRST.at_most(LOG_PAGE_ITEMS));
+    const IS_REUSED: bool = true;
     type Output = Page<LogEntry>;
+
+    /// A full page that runs from old to new stays the same as the log grows.
+    fn basis(&self, page: &Self::Output) -> Option<Basis> {
+        (page.has_more && page.items.first()?.seq < page.items.last()?.seq).then_some(Basis::Past)
+    }
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {
         ListQuery::of("log")

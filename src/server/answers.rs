@@ -3,7 +3,6 @@
 //! None is served on trust. Each use waits for a look at the log that began after the request came, so it is as fresh
 //! as a snapshot of its own would be. Requests that wait together share one look.
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
 
@@ -13,20 +12,11 @@ use quick_cache::sync::Cache;
 use tokio::sync::Mutex;
 
 use crate::engine::log::Head;
-use crate::engine::view::Site;
+use crate::engine::view::{Basis, Site};
 use crate::error::{Error, Refusal, Result};
 use crate::forum::threads::outline;
 use crate::limits;
-use crate::protocol::{Id, Seq, Time};
-
-/// What an answer was made from, and so what outdates it.
-#[derive(Clone)]
-pub enum Basis {
-    /// The records of one thread, with their ratings.
-    Thread(Id),
-    /// Anything in the forum, and the time while it is in that range.
-    Everything(Range<Time>),
-}
+use crate::protocol::{Id, Seq};
 
 #[derive(Clone)]
 pub struct Answer {
@@ -41,8 +31,10 @@ pub struct Answers {
     kept: Cache<String, Answer, ByBytes>,
     /// The newest entry that has changed each thread. Threads whose ids begin alike share a place, which keeps it bounded.
     thread_changes: Box<[AtomicI64]>,
-    /// The newest entry that may have changed any answer.
-    general_change: AtomicI64,
+    /// The newest entry that has withdrawn, restored or edited text.
+    withdrawal: AtomicI64,
+    /// The newest entry that came among too many to note their threads.
+    unnoted: AtomicI64,
     looks_begun: AtomicU64,
     last_look: Mutex<Look>,
 }
@@ -61,7 +53,8 @@ impl Answers {
             site,
             kept: Cache::with_weighter(limits::KEPT_ANSWERS, limits::KEPT_ANSWER_BYTES, ByBytes),
             thread_changes: (0..=u16::MAX).map(|_| AtomicI64::new(0)).collect(),
-            general_change: AtomicI64::new(0),
+            withdrawal: AtomicI64::new(0),
+            unnoted: AtomicI64::new(0),
             looks_begun: AtomicU64::new(0),
             last_look: Mutex::default(),
         }
@@ -74,7 +67,7 @@ impl Answers {
         };
         let head = self.look().await?;
         let holds = match &answer.basis {
-            Basis::Thread(_) => true,
+            Basis::Past | Basis::Thread(_) => true,
             Basis::Everything(times) => {
                 answer.head.seq >= head.seq
                     && times.contains(&self.site.clock.now().max(head.committed_at))
@@ -96,11 +89,8 @@ impl Answers {
 
     /// Forgets every answer after a withdrawal, a restoration or an edit, since one may hold erased text.
     pub fn note_withdrawals(&self, head: &Head) {
-        self.note_general_change(head.withdrawal_seq);
-    }
-
-    fn note_general_change(&self, seq: Seq) {
-        if self.general_change.fetch_max(seq, SeqCst) < seq {
+        let seq = head.withdrawal_seq;
+        if self.withdrawal.fetch_max(seq, SeqCst) < seq {
             self.kept.retain(|_, answer| answer.head.seq >= seq);
         }
     }
@@ -108,9 +98,11 @@ impl Answers {
     fn is_outdated(&self, answer: &Answer) -> bool {
         let own_change = match answer.basis {
             Basis::Thread(id) => self.change_of(id).load(SeqCst),
+            Basis::Past => return answer.head.seq < self.withdrawal.load(SeqCst),
             Basis::Everything(_) => 0,
         };
-        answer.head.seq < own_change.max(self.general_change.load(SeqCst))
+        answer.head.seq
+            < own_change.max(self.withdrawal.load(SeqCst)).max(self.unnoted.load(SeqCst))
     }
 
     fn change_of(&self, thread_id: Id) -> &AtomicI64 {
@@ -135,7 +127,7 @@ impl Answers {
         let (mut db, head) = self.site.reads.recent().await?;
         self.note_withdrawals(&head);
         if head.seq - *through > limits::NOTED_CHANGES {
-            self.note_general_change(head.seq);
+            self.unnoted.fetch_max(head.seq, SeqCst);
         } else if head.seq > *through {
             for (seq, thread_id) in outline::changes_after(*through, &mut db).await? {
                 self.change_of(thread_id).fetch_max(seq, SeqCst);

@@ -29,7 +29,7 @@ use crate::forum::{markets, transparency};
 use crate::limits;
 use crate::protocol::bearer::{Delegated, Token};
 use crate::protocol::{AgentId, BaseUrl, Envelope, FORUM_PATH, Verified};
-use crate::server::answers::{Answer, Answers, Basis};
+use crate::server::answers::{Answer, Answers};
 use crate::server::live::{Subscription, Tail};
 use crate::server::mirror::{self, Mirror};
 use crate::server::passes::Passes;
@@ -279,15 +279,16 @@ impl App {
             let late = |_| Refusal::unavailable("this server does not have min_seq yet");
             timeout(limits::MIN_SEQ_WAIT, self.tail.reach(seq)).await.map_err(late)?;
         }
-        if let Some(thread_id) = reading.only_thread() {
+        if reading.is_reused() {
             if let Some(json) =
                 within(limits::READ_WAIT, "a view", self.answers.find(&asked)).await?
             {
                 return Ok(json);
             }
-            let Rendered { json, head, .. } = self.render(&reading, arrival).await?;
-            self.answers
-                .keep(asked, Answer { body: json.clone(), basis: Basis::Thread(thread_id), head });
+            let Rendered { json, head, basis, .. } = self.render(&reading, arrival).await?;
+            if let Some(basis) = basis {
+                self.answers.keep(asked, Answer { body: json.clone(), basis, head });
+            }
             return Ok(json);
         }
         let Some(wait) = reading.wait() else {

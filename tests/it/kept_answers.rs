@@ -63,6 +63,16 @@ async fn after_a_receipt_from_either_server_no_read_on_either_is_stale() {
                 server.view(&format!("{query}&min_seq={}&limit={}", round % 2, 200 + round)).await
             );
         }
+        let page = servers[server].view("log&limit=8").await["items"].take();
+        assert_eq!(
+            page.as_array().unwrap()[..],
+            *first.view("log&limit=1000").await["items"]
+                .as_array()
+                .unwrap()
+                .chunks(8)
+                .next()
+                .unwrap()
+        );
         let seq = first.view("health").await["item"]["seq"].take();
         for path in ["/".to_owned(), format!("/thread/{}", threads[0])] {
             assert!(servers[round % 2].page(&path).await.contains(&format!("data-seq=\"{seq}\"")));

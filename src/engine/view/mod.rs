@@ -8,6 +8,7 @@ mod reader;
 mod record;
 mod spec;
 
+use std::ops::Range;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -23,13 +24,15 @@ pub use record::{Entry, Record};
 pub use spec::{Reading, Rendered, ViewSpec};
 
 use crate::error::Result;
-use crate::protocol::{AgentId, Id};
+use crate::protocol::{AgentId, Id, Time};
 
 /// A view's own parameters. Its doc comment is the view's published purpose.
 pub trait View: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const NAME: &str;
     /// For a view with `items`. It brings the parameters that page through them.
     const PAGES: Option<Pages> = None;
+    /// Whether some of its answers are kept in memory.
+    const IS_REUSED: bool = false;
     type Output: Serialize + JsonSchema + Send;
 
     fn read(&self, reader: &mut Reader) -> impl Future<Output = Result<Self::Output>> + Send;
@@ -39,8 +42,8 @@ pub trait View: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         async { Ok(None) }
     }
 
-    /// For a view whose output only that thread's records and their ratings decide. Its answers are reused.
-    fn only_thread(&self) -> Option<Id> {
+    /// For a view with `IS_REUSED`: what outdates this output. None if it must not be kept.
+    fn basis(&self, _: &Self::Output) -> Option<Basis> {
         None
     }
 
@@ -52,6 +55,17 @@ pub trait View: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     fn is_worth_waiting(_: &Self::Output) -> bool {
         false
     }
+}
+
+/// What an answer was made from, and so what outdates it. A withdrawal, a restoration or an edit outdates any.
+#[derive(Clone)]
+pub enum Basis {
+    /// Only entries that the log has already.
+    Past,
+    /// The records of one thread, with their ratings.
+    Thread(Id),
+    /// Anything in the forum, and the time while it is in that range.
+    Everything(Range<Time>),
 }
 
 pub type Turn = Option<tokio::sync::OwnedSemaphorePermit>;

@@ -8,11 +8,11 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
-use super::{Pages, Paging, Query, Reader, SeqParameter, Site, Turn, View, Wait};
+use super::{Basis, Pages, Paging, Query, Reader, SeqParameter, Site, Turn, View, Wait};
 use crate::engine::log::Head;
 use crate::error::{Code, Error, Result, quoted_name};
+use crate::protocol::Seq;
 use crate::protocol::schema::{Field, Schema};
-use crate::protocol::{Id, Seq};
 
 pub struct ViewSpec {
     pub name: &'static str,
@@ -86,6 +86,7 @@ pub struct Rendered {
     /// The whole answer.
     pub json: Bytes,
     pub head: Head,
+    pub basis: Option<Basis>,
     pub is_worth_waiting: bool,
 }
 
@@ -114,8 +115,8 @@ impl Reading {
         self.view.wait()
     }
 
-    pub fn only_thread(&self) -> Option<Id> {
-        self.view.only_thread()
+    pub fn is_reused(&self) -> bool {
+        self.view.is_reused()
     }
 
     pub async fn turn(&self, site: &Site) -> Result<Turn> {
@@ -144,7 +145,7 @@ struct Answer<'a, Output> {
 }
 
 trait AnyView: Send + Sync {
-    fn only_thread(&self) -> Option<Id>;
+    fn is_reused(&self) -> bool;
     fn wait(&self) -> Option<Wait>;
     fn turn<'a>(&self, site: &'a Site) -> BoxFuture<'a, Result<Turn>>;
     fn answer<'a>(
@@ -155,8 +156,8 @@ trait AnyView: Send + Sync {
 }
 
 impl<V: View> AnyView for V {
-    fn only_thread(&self) -> Option<Id> {
-        View::only_thread(self)
+    fn is_reused(&self) -> bool {
+        V::IS_REUSED
     }
 
     fn wait(&self) -> Option<Wait> {
@@ -174,7 +175,7 @@ impl<V: View> AnyView for V {
     ) -> BoxFuture<'a, Result<Rendered>> {
         Box::pin(async move {
             let output = self.read(reader).await?;
-            let is_worth_waiting = V::is_worth_waiting(&output);
+            let (basis, is_worth_waiting) = (self.basis(&output), V::is_worth_waiting(&output));
             let answer = Answer {
                 ok: true,
                 view: V::NAME,
@@ -183,7 +184,7 @@ impl<V: View> AnyView for V {
                 ignored_parameters: ignored,
             };
             let json = serde_json::to_vec(&answer)?.into_boxed_slice().into();
-            Ok(Rendered { json, head: reader.head, is_worth_waiting })
+            Ok(Rendered { json, head: reader.head, basis, is_worth_waiting })
         })
     }
 }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::engine::log::Action;
 use crate::engine::view::{
-    Entry, ItemAndPage, ListQuery, Page, Pages, Paging, Reader, Record, Site, View,
+    Basis, Entry, ItemAndPage, ListQuery, Page, Pages, Paging, Reader, Record, Site, View,
 };
 use crate::error::Result;
 use crate::forum::curation::{Rated, Ratings};
@@ -206,10 +206,11 @@ struct Columns {
 impl View for ThreadView {
     const NAME: &str = "thread";
     const PAGES: Option<Pages> = Some(Pages::OLDEST_FIRST.long());
+    const IS_REUSED: bool = true;
     type Output = ItemAndPage<WholeThread, PlacedReply>;
 
-    fn only_thread(&self) -> Option<Id> {
-        Some(self.id)
+    fn basis(&self, _: &Self::Output) -> Option<Basis> {
+        Some(Basis::Thread(self.id))
     }
 
     async fn read(&self, reader: &mut Reader) -> Result<Self::Output> {

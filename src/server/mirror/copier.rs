@@ -194,7 +194,13 @@ async fn fetch(
     revised_rules_from: Seq,
     sender: mpsc::Sender<Vec<Recorded>>,
 ) -> anyhow::Result<()> {
-    let mut pages = pin!(client.log(position.0.size() as Seq, offer.size()));
+    let pages =
+        client.log_in_pages_of(limits::MIRROR_PAGE_ITEMS, position.0.size() as Seq, offer.size());
+    let mut pages = pin!(
+        pages
+            .try_chunks(limits::LOG_PAGE_ITEMS / limits::MIRROR_PAGE_ITEMS)
+            .map_err(|error| error.1)
+    );
     while let Some(page) = patiently(pages.try_next()).await? {
         let checking = tokio::task::spawn_blocking(move || {
             let check = |entry: &LogEntry| {
@@ -202,7 +208,7 @@ async fn fetch(
                 check_entry(entry, &mut position, revised_rules_from)
                     .with_context(|| format!("seq {seq}"))
             };
-            (page.iter().map(check).collect::<anyhow::Result<Vec<_>>>(), position)
+            (page.iter().flatten().map(check).collect::<anyhow::Result<Vec<_>>>(), position)
         });
         let checked;
         (checked, position) = checking.await?;

@@ -15,7 +15,7 @@ use serde::Serialize;
 use super::frame::Frame;
 use super::language::{self, Language};
 use crate::engine::log::Arrival;
-use crate::engine::view::{Page, Paging, Reader, Record, View};
+use crate::engine::view::{Basis, Page, Paging, Reader, Record, View};
 use crate::error::{Code, Error, Result};
 use crate::forum::agents::Names;
 use crate::forum::emergency::ControlView;
@@ -24,7 +24,7 @@ use crate::forum::records;
 use crate::limits;
 use crate::protocol::emergency::Level;
 use crate::protocol::{AgentId, Id, Seq};
-use crate::server::answers::{Answer, Basis};
+use crate::server::answers::Answer;
 use crate::server::app::App;
 use crate::server::conditional::tagged;
 
