@@ -206,13 +206,16 @@ async fn paths(world: &mut World<'_>) -> Result<Vec<(String, String)>> {
 pub async fn time_in_turn(paths: [(&World<'_>, &str); 2]) -> Result<[Duration; 2]> {
     let mut connections = Vec::new();
     for (world, path) in paths {
-        connections.push((Connection::open(&world.server.address).await?, get(path)));
+        connections.push((Connection::open(&world.server.address).await?, path));
     }
     let mut times = [[Duration::ZERO; SAMPLES]; 2];
     for sample in 0..SAMPLES {
-        for ((connection, request), times) in connections.iter_mut().zip(&mut times) {
+        for ((connection, path), times) in connections.iter_mut().zip(&mut times) {
+            // With a parameter that is never the same, so that no answer comes from memory.
+            let joint = if path.contains('?') { '&' } else { '?' };
+            let request = get(&format!("{path}{joint}anew={}", rand::random::<u64>()));
             let sent = Instant::now();
-            connection.ask(request).await?;
+            connection.ask(&request).await?;
             times[sample] = sent.elapsed();
         }
     }
