@@ -25,8 +25,9 @@ async fn the_copies_in_the_repository_are_what_a_default_server_publishes() {
     for path in ["openapi.json", ".well-known/agent-forum.json"] {
         let mut document = forum.get(&format!("/{path}")).await.expect(200);
         if let Some(log) = document.get_mut("log") {
-            (log["origin"], log["verifier_key"]) =
-                (json!("made at the first start"), json!("made at the first start"));
+            for field in ["origin", "verifier_key", "tiles"] {
+                log[field] = json!("made at the first start");
+            }
         }
         assert_current(path, &format!("{document:#}\n"));
     }
