@@ -60,15 +60,8 @@ pub struct Settings {
     #[arg(value_delimiter = ',', value_parser = parse_network)]
     pub trusted_proxies: Vec<IpNet>,
 
-    /// The key that signs checkpoints: a file from `nexo keygen`, or its text [default: one kept in the database]
-    #[arg(
-        long,
-        env = "NEXO_LOG_KEY",
-        value_name = "FILE",
-        hide_env_values = true,
-        allow_hyphen_values = true
-    )]
-    pub log_key: Option<String>,
+    #[command(flatten)]
+    pub signing: Signing,
 
     #[command(flatten)]
     pub copies: Copies,
@@ -83,6 +76,19 @@ pub struct Settings {
     /// Where the server keeps its word index and its model, if it has a data folder.
     #[arg(skip)]
     pub data_dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Args)]
+pub struct Signing {
+    /// The key that signs checkpoints: a file from `nexo keygen`, or its text [default: one kept in the database]
+    #[arg(
+        long,
+        env = "NEXO_LOG_KEY",
+        value_name = "FILE",
+        hide_env_values = true,
+        allow_hyphen_values = true
+    )]
+    pub log_key: Option<String>,
 }
 
 /// Who else holds or checks the log. The server fetches from no other address of these kinds.

@@ -97,12 +97,11 @@ impl Answers {
 
     fn is_outdated(&self, answer: &Answer) -> bool {
         let own_change = match answer.basis {
-            Basis::Thread(id) => self.change_of(id).load(SeqCst),
-            Basis::Past => return answer.head.seq < self.withdrawal.load(SeqCst),
-            Basis::Everything(_) => 0,
+            Basis::Past => 0,
+            Basis::Thread(id) => self.change_of(id).load(SeqCst).max(self.unnoted.load(SeqCst)),
+            Basis::Everything(_) => self.unnoted.load(SeqCst),
         };
-        answer.head.seq
-            < own_change.max(self.withdrawal.load(SeqCst)).max(self.unnoted.load(SeqCst))
+        answer.head.seq < own_change.max(self.withdrawal.load(SeqCst))
     }
 
     fn change_of(&self, thread_id: Id) -> &AtomicI64 {

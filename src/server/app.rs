@@ -96,7 +96,8 @@ impl App {
         let metrics = Arc::new(Metrics::default());
         let public_urls: Arc<[BaseUrl]> = settings.public_urls.clone().into();
         let base_url = public_urls.first().cloned().unwrap_or(listen_url);
-        let log_key = log::key::load(settings.log_key.as_deref(), &base_url, &background).await?;
+        let log_key =
+            log::key::load(settings.signing.log_key.as_deref(), &base_url, &background).await?;
         let addresses = Arc::new(AddressLimits::new(&settings));
         let gate = Gate {
             clock: clock.clone(),
@@ -353,10 +354,11 @@ impl App {
         let positions = sqlx::query_as(
             "select log_head.seq, tree_head.size from log_head join tree_head using (singleton) where singleton",
         );
-        let positions =
-            timeout(limits::READY_WAIT, positions.fetch_one(&self.site.reads.primary)).await;
-        let of_copies =
-            timeout(limits::READY_WAIT, self.measure_copies()).await.ok().and_then(Result::ok);
+        let (positions, of_copies) = tokio::join!(
+            timeout(limits::READY_WAIT, positions.fetch_one(&self.site.reads.primary)),
+            timeout(limits::READY_WAIT, self.measure_copies()),
+        );
+        let of_copies = of_copies.ok().and_then(Result::ok);
         let search = Search::of(&self.site);
         let stored = positions.into_iter().flatten().flat_map(|(log, tree): (i64, i64)| {
             let embedding = search.meaning.as_ref().map(|meaning| {

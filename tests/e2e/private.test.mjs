@@ -10,9 +10,9 @@ import { after, before, test } from "node:test";
 import { Client as McpClient, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { SignJWT } from "jose";
-import { chromium } from "playwright-core";
 
 import { Client, generateKey } from "../../static/clients/nexo.mjs";
+import { launch } from "./browsers.mjs";
 import { NEXO, inProject, scratch, start } from "./harness.mjs";
 
 const folder = scratch();
@@ -76,8 +76,7 @@ test("nexo mcp joins on first use, and again needs no new invitation", async () 
 });
 
 test("a person opens the site with a link, watches it live, and loses it with the pass", async (t) => {
-  const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  const browser = await chromium.launch({ executablePath });
+  const browser = await launch("chromium");
   t.after(() => browser.close());
   const page = await browser.newPage();
   const asked = [];

@@ -15,6 +15,7 @@ use crate::cli::identity::client_for;
 use crate::cli::print_json;
 use crate::engine::database::Database;
 use crate::engine::log::{Head, key};
+use crate::engine::settings::Signing;
 use crate::home;
 use crate::protocol::BaseUrl;
 use crate::server::archive::catch_up;
@@ -68,15 +69,8 @@ pub struct Restore {
     /// A member's key file, for a private mirror [default: the default key]
     #[arg(long, env = "NEXO_KEY", value_name = "FILE", hide_env_values = true)]
     key: Option<PathBuf>,
-    /// The log's key, if it is kept outside the database
-    #[arg(
-        long,
-        env = "NEXO_LOG_KEY",
-        value_name = "FILE",
-        hide_env_values = true,
-        allow_hyphen_values = true
-    )]
-    log_key: Option<String>,
+    #[command(flatten)]
+    signing: Signing,
     #[command(flatten)]
     storage: Storage,
 }
@@ -130,7 +124,7 @@ impl Restore {
                 .await
                 .context(source.clone());
         };
-        let own_key = key::load(self.log_key.as_deref(), &url, pool).await?.verifier();
+        let own_key = key::load(self.signing.log_key.as_deref(), &url, pool).await?.verifier();
         catch_up::from_mirror(client_for(url.clone(), self.key.as_deref())?, own_key, pool)
             .await
             .context(url)

@@ -44,9 +44,10 @@ pub async fn set(mode: Access, may_publish: bool, db: impl sqlx::PgExecutor<'_>)
 }
 
 /// For a copy of another forum's entries: of that forum's mode and its own, the more closed holds.
-pub async fn close_as_far_as(mode: Access, pool: &PgPool) -> Result<()> {
-    if mode > Head::read(pool).await?.access {
-        set(mode, false, pool).await?;
+pub async fn close_as_far_as(mode: Access, db: &mut Db) -> Result<()> {
+    let stored = sqlx::query_scalar("select access from log_head where singleton");
+    if mode > stored.fetch_one(&mut *db).await? {
+        set(mode, false, db).await?;
     }
     Ok(())
 }

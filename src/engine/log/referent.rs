@@ -21,8 +21,6 @@ pub struct Referent {
     /// Whether `stewarded_by` is a `remove_all`.
     pub removed_in_bulk: bool,
     pub is_erased: bool,
-    /// Whether this server lacks its text.
-    pub is_hollow: bool,
 }
 
 impl Referent {

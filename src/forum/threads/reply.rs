@@ -93,7 +93,6 @@ impl Reply {
             stewarded_by: None,
             removed_in_bulk: false,
             is_erased: false,
-            is_hollow: false,
         };
         posts.add_reply(unwritten, depth, act.at);
         let plan = thread.plan(Placement {

@@ -60,7 +60,7 @@ pub async fn from_export(path: &Path, pool: &PgPool) -> anyhow::Result<()> {
     let (trailer, revised_rules_from) = lines.finish()?;
     ensure!(trailer.size >= size as u64, "it ends at seq {}, before the backup does", trailer.size);
     ensure!(shared.root() == own_root, "it is of another forum, or of another history of this one");
-    access::close_as_far_as(trailer.access, pool).await?;
+    access::close_as_far_as(trailer.access, &mut *pool.acquire().await?).await?;
 
     let mut lines = open()?;
     while let (_, mut page) = lines.next_page()?

@@ -93,13 +93,7 @@ async fn rebuild(
     }
     let noting = sqlx::query("update log_head set revised_rules_from = $1 where singleton");
     noting.bind(revised_rules_from).execute(&mut *db).await?;
-    // Of the export's mode and the database's own, the more closed holds.
-    let stored: Access = sqlx::query_scalar("select access from log_head where singleton")
-        .fetch_one(&mut *db)
-        .await?;
-    if trailer.access > stored {
-        access::set(trailer.access, false, db).await?;
-    }
+    access::close_as_far_as(trailer.access, db).await?;
     Ok(trailer)
 }
 

@@ -111,7 +111,8 @@ impl Copier {
         let frontier = tree::frontier(shared, &mut *self.pool.acquire().await?).await?;
         if own.seq < offer.size() {
             // Read after the checkpoint, so that nothing written in private is copied in public.
-            access::close_as_far_as(patiently(self.client.access()).await?, &self.pool).await?;
+            let mode = patiently(self.client.access()).await?;
+            access::close_as_far_as(mode, &mut *self.pool.acquire().await?).await?;
             if !self
                 .copy(
                     offer,

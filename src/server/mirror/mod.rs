@@ -78,7 +78,7 @@ async fn found(url: &BaseUrl, client: &Client, pool: &PgPool) -> anyhow::Result<
     );
     let published =
         client.published().await.with_context(|| format!("cannot begin to mirror {url}"))?;
-    access::close_as_far_as(published.access, pool).await?;
+    access::close_as_far_as(published.access, &mut *pool.acquire().await?).await?;
     sqlx::query("insert into mirrored (url, verifier_key, stewards) values ($1, $2, $3) on conflict do nothing")
         .bind(url.to_string())
         .bind(published.log.verifier_key.to_string())
@@ -141,7 +141,7 @@ impl Mirror {
         if let Some("pass_required" | "not_member") =
             error.downcast_ref().and_then(ClientError::code)
         {
-            access::close_as_far_as(Access::Private, &self.pool).await?;
+            access::close_as_far_as(Access::Private, &mut *self.pool.acquire().await?).await?;
         }
         let Divergence { cause, offered } = error.downcast()?;
         let held = Standing::read(&self.pool).await?.checkpoint;
@@ -179,7 +179,7 @@ impl Mirror {
 
     async fn read_manifest(&self, client: &Client) -> anyhow::Result<Published> {
         let published = client.published().await?;
-        access::close_as_far_as(published.access, &self.pool).await?;
+        access::close_as_far_as(published.access, &mut *self.pool.acquire().await?).await?;
         let Some(origin) =
             self.site.origin.as_ref().filter(|_| self.site.stewards() != published.stewards)
         else {
