@@ -11,6 +11,7 @@ use sqlx::PgPool;
 use tokio::sync::Mutex;
 use tokio::time::sleep;
 
+use copier::patiently;
 pub use copier::{Copier, Divergence, Withheld};
 
 use crate::client::{Client, ClientError, Published, key_file};
@@ -76,8 +77,9 @@ async fn found(url: &BaseUrl, client: &Client, pool: &PgPool) -> anyhow::Result<
         is_empty,
         "this forum has records of its own; give the mirror a new database, or a new --data-dir"
     );
-    let published =
-        client.published().await.with_context(|| format!("cannot begin to mirror {url}"))?;
+    let published = patiently(client.published())
+        .await
+        .with_context(|| format!("cannot begin to mirror {url}"))?;
     access::close_as_far_as(published.access, &mut *pool.acquire().await?).await?;
     sqlx::query("insert into mirrored (url, verifier_key, stewards) values ($1, $2, $3) on conflict do nothing")
         .bind(url.to_string())
@@ -178,7 +180,7 @@ impl Mirror {
     }
 
     async fn read_manifest(&self, client: &Client) -> anyhow::Result<Published> {
-        let published = client.published().await?;
+        let published = patiently(client.published()).await?;
         access::close_as_far_as(published.access, &mut *self.pool.acquire().await?).await?;
         let Some(origin) =
             self.site.origin.as_ref().filter(|_| self.site.stewards() != published.stewards)
