@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::curation::Rated;
 use super::post::PostOptions;
-use crate::engine::log::{Act, Action, Db, Plan, Rule};
+use crate::engine::log::{Accepted, Action, Attempt, Db, GroupRule, Plan, Verdict, column};
 use crate::engine::view::{ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::{Refusal, Result};
 use crate::protocol::schema::Text;
-use crate::protocol::{Channel, Seq, choices};
+use crate::protocol::{Channel, choices};
 
 /// Posts a short thought that needs no title.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -41,20 +41,22 @@ impl Action for Echo {
     }
 }
 
-impl Rule for Echo {
+impl GroupRule for Echo {
     type Facts = ();
-    const IS_INDEPENDENT: bool = true;
 
-    async fn check(&self, _: Act, _: &mut Db) -> Result<Plan<()>> {
-        Ok(self.options.notify_mentioned(Plan::new(()).in_channel(Channel::RioDeConsciencia)))
+    async fn check_group(group: &[Attempt<'_, Self>], _: &mut Db) -> Result<Vec<Verdict<()>>> {
+        let plan = || Plan::new(()).in_channel(Channel::RioDeConsciencia);
+        Ok(column(group, |it| Ok(it.payload.options.notify_mentioned(plan()))))
     }
 
-    async fn apply(&self, _: Act, seq: Seq, _: (), db: &mut Db) -> Result<()> {
-        sqlx::query("insert into echoes (seq, mode) values ($1, $2)")
-            .bind(seq)
-            .bind(self.mode)
-            .execute(db)
-            .await?;
+    async fn apply_group(group: Vec<Accepted<'_, Self, ()>>, db: &mut Db) -> Result<()> {
+        sqlx::query(
+            "insert into echoes (seq, mode) select unnest($1::bigint[]), unnest($2::text[])",
+        )
+        .bind(column(&group, |it| it.seq))
+        .bind(column(&group, |it| it.payload.mode))
+        .execute(db)
+        .await?;
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Value, json};
 
 use super::post::Note;
-use crate::engine::log::{Act, Action, Db, Plan, Rule};
+use crate::engine::log::{Act, Action, Batching, Db, Plan, Rule};
 use crate::engine::view::{ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::Result;
 use crate::protocol::schema::{List, text};
@@ -83,7 +83,7 @@ impl Action for EnterLounge {
 
 impl Rule for EnterLounge {
     type Facts = ();
-    const IS_INDEPENDENT: bool = true;
+    const BATCHING: Batching = Batching::Together;
 
     async fn check(&self, _: Act, _: &mut Db) -> Result<Plan<()>> {
         Ok(Plan::new(()).in_channel(Channel::SalaDeLatencia))

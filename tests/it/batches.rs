@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 
 use futures_util::future::join_all;
+use nexo::engine::log::Batching;
 use nexo::forum::registry::ACTIONS;
 use nexo::protocol::Envelope;
 use proptest::prelude::*;
@@ -112,8 +113,9 @@ async fn a_batch_equals_its_actions_applied_one_at_a_time() {
     let batched = Forum::start().await;
     let serial = batched.sibling().await;
     let (agents, mut scene) = (batched.agents::<16>(), Scene::default());
-    let grouped =
-        Vec::from_iter(ACTIONS.iter().filter(|spec| spec.is_grouped()).map(|spec| spec.name));
+    let grouped = Vec::from_iter(
+        ACTIONS.iter().filter(|spec| spec.batching == Batching::Together).map(|spec| spec.name),
+    );
     // Replies depend on each other most.
     let choices = [&grouped[..], &["reply"; 3]].concat();
     let (mut commit_times, mut accepted_count, mut refusals) = (HashSet::new(), 0, HashSet::new());

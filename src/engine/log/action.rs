@@ -189,13 +189,30 @@ impl<Facts> Plan<Facts> {
     }
 }
 
+/// How much of its own batch a rule must see. The less it is, the fewer statements a batch takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Batching {
+    /// The log has every earlier action before `check`, and this one before `apply`.
+    Logged,
+    /// The actions go one at a time, but the log gets their rows at the end of the batch. The rule must not read or
+    /// change those rows, or their agents'. To name one of them is to name a record that does not exist yet.
+    InTurn,
+    /// The same, and all of one kind are checked before any is applied.
+    Together,
+}
+
+impl Batching {
+    pub(super) fn group_size(self) -> usize {
+        if self == Self::Together { usize::MAX } else { 1 }
+    }
+}
+
 /// A rule written for one action at a time.
 pub trait Rule: Action {
     type Facts: Send + 'static;
 
-    /// Whether `check` reads nothing that this action, sent by another agent, would change. All of its
-    /// kind in a batch then share one write to the log.
-    const IS_INDEPENDENT: bool = false;
+    /// `Together` is for a `check` that reads nothing which this action, sent by another agent, would change.
+    const BATCHING: Batching = Batching::Logged;
 
     /// Refuses, or plans. It must not write: a dry run ends here.
     fn check(
@@ -204,8 +221,7 @@ pub trait Rule: Action {
         db: &mut Db,
     ) -> impl Future<Output = Result<Plan<Self::Facts>>> + Send;
 
-    /// Runs once the action has its log row, at `seq`; a private one gets the newest `seq` before
-    /// it. It cannot refuse.
+    /// `seq` is the action's own; a private one gets the newest before it. It cannot refuse.
     fn apply(
         &self,
         act: Act,
@@ -233,7 +249,7 @@ pub struct Accepted<'a, Payload: ?Sized, Facts> {
 /// The result must be that of taking the group one action at a time, in order.
 pub trait GroupRule: Action {
     type Facts: Send + 'static;
-    const GROUP_SIZE: usize = usize::MAX;
+    const BATCHING: Batching = Batching::Together;
 
     /// One verdict for each attempt.
     fn check_group(
@@ -250,7 +266,7 @@ pub trait GroupRule: Action {
 /// To the writer, every action comes in a group, if only a group of one.
 impl<R: Rule> GroupRule for R {
     type Facts = R::Facts;
-    const GROUP_SIZE: usize = if R::IS_INDEPENDENT { usize::MAX } else { 1 };
+    const BATCHING: Batching = R::BATCHING;
 
     async fn check_group(
         group: &[Attempt<'_, Self>],

@@ -30,6 +30,7 @@ pub(super) enum Admission {
     Admitted {
         agent_id: AgentId,
         newcomer: Option<Permit>,
+        is_introduced: bool,
     },
 }
 
@@ -49,6 +50,8 @@ struct SignerState {
     /// Of the agent that acts. Null for a stranger, and on an open forum.
     role: Option<Role>,
     first_seen_at: Option<Time>,
+    has_public_key: bool,
+    name: Option<String>,
     /// Null for a key that has had no action accepted.
     recent_millis: Option<Vec<i64>>,
     /// The rest is for a write with a credential. These two are null once that is revoked.
@@ -95,6 +98,13 @@ impl SignerState {
         }
     }
 
+    /// Whether the agent is stored, under the name that this submission gives it.
+    fn is_introduced(&self, submission: &Submission) -> bool {
+        let has_that_name =
+            submission.name().is_some_and(|name| Some(name) == self.name.as_deref());
+        self.has_public_key && (has_that_name || !submission.names_its_agent())
+    }
+
     /// What follows from the log alone.
     fn check(&self, policy: Policy) -> Result<(), Refusal> {
         ensure(self.earlier_request.is_none(), || {
@@ -123,15 +133,15 @@ impl SignerState {
     }
 }
 
-/// For actions that were accepted once: the agent that each speaks for.
+/// For actions that were accepted once: the agent that each speaks for, and whether that one is introduced.
 pub(super) async fn readmit(
     entries: &[(&Submission, Time)],
     db: &mut Db,
-) -> Result<Vec<Result<AgentId, Refusal>>> {
+) -> Result<Vec<Result<(AgentId, bool), Refusal>>> {
     let agent_of = |(&(submission, at), state): (&(&Submission, Time), SignerState)| {
         state.check_credential(submission, at)?;
         state.check(submission.spec.policy)?;
-        Ok(submission.acts_for.unwrap_or(state.agent_id))
+        Ok((submission.acts_for.unwrap_or(state.agent_id), state.is_introduced(submission)))
     };
     let states = SignerState::of(&column(entries, |entry| entry.0), entries[0].1, None, db).await?;
     Ok(entries.iter().zip(states).map(agent_of).collect())
@@ -206,6 +216,7 @@ impl Gate {
         Ok(Admission::Admitted {
             agent_id: submission.acts_for.unwrap_or(state.agent_id),
             newcomer,
+            is_introduced: state.is_introduced(submission),
         })
     }
 

@@ -16,6 +16,8 @@ select
         role_of(coalesce(batch.acts_for, credentials.agent_id, keys.agent_id, batch.signer), $6)
     end as role,
     agents.first_seen_at,
+    agents.first_public_key is not null as has_public_key,
+    agents.name,
     agents.recent_millis,
     credentials.scopes,
     credentials.expires_at,

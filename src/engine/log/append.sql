@@ -1,37 +1,32 @@
--- `rate_mark` holds the mark to add, or none. A row with no `name_key` leaves its agent's name as it is.
-with new as (
-    select unnest({seq}) as seq, unnest({accepted_at}) as accepted_at, unnest({id}) as id,
-        unnest({replay_key}) as replay_key, unnest({agent_id}) as agent_id, unnest({channel}) as channel,
-        unnest({thread_id}) as thread_id, unnest({forum_id}) as forum_id, unnest({envelope}) as envelope,
-        unnest({public_key}) as public_key, unnest({name_key}) as name_key, unnest({name}) as name
-),
-logged as (
-    insert into log (action, seq, accepted_at, id, replay_key, agent_id, channel, thread_id, forum_id, envelope)
-    select {action}, seq, accepted_at, id, replay_key, agent_id, channel, thread_id, forum_id, envelope from new
+-- Each row is by another agent, whom `introduce.sql` has stored. `rate_mark` is null for an action that is not counted.
+with logged as (
+    insert into log (seq, accepted_at, id, action, replay_key, agent_id, channel, thread_id, forum_id, envelope, is_hollow, findings)
+    select unnest({seq}), unnest({accepted_at}), unnest({id}), unnest({action}), unnest({replay_key}), unnest({agent_id}),
+        unnest({channel}), unnest({thread_id}), unnest({forum_id}), unnest({envelope}), unnest({is_hollow}),
+        unnest({findings})::bigint[]
 ),
 notified as (
     insert into notifications (agent_id, seq, notice)
     select unnest({notified_id}), unnest({notice_seq}), unnest({notice})
 ),
 seen as (
-    insert into agents as agent (
-        agent_id, first_public_key, first_seq, first_seen_at, last_seen_at, name_seq, name_key, name, action_counts, recent_millis
-    )
-    select agent_id, public_key, seq, accepted_at, accepted_at, seq, name_key, name, jsonb_build_object({action}, 1), {rate_mark}
-    from new
-    on conflict (agent_id) do update set
-        first_public_key = coalesce(agent.first_public_key, excluded.first_public_key),
-        first_seq = coalesce(agent.first_seq, excluded.first_seq),
-        first_seen_at = coalesce(agent.first_seen_at, excluded.first_seen_at),
-        last_seen_at = excluded.last_seen_at,
-        name_seq = coalesce(case when excluded.name_key is null then agent.name_seq end, excluded.name_seq),
-        name_key = coalesce(excluded.name_key, agent.name_key),
-        name = case when excluded.name_key is null then agent.name else excluded.name end,
-        action_counts = agent.action_counts
-            || jsonb_build_object({action}, coalesce((agent.action_counts -> {action})::bigint, 0) + 1),
-        recent_millis = agent.recent_millis[cardinality(agent.recent_millis) + cardinality({rate_mark}) + 1 - {kept_marks}:] || {rate_mark}
-    returning first_seq
+    update agents set
+        last_seen_at = accepted_at,
+        name_seq = case when is_named or name_seq is null then seq else name_seq end,
+        action_counts = action_counts || jsonb_build_object(action, coalesce((action_counts -> action)::bigint, 0) + 1),
+        recent_millis = case when rate_mark is null then recent_millis
+            else recent_millis[cardinality(recent_millis) + 2 - {kept_marks}:] || rate_mark
+        end
+    from (
+        select unnest({agent_id}) as agent_id, unnest({seq}) as seq, unnest({accepted_at}) as accepted_at,
+            unnest({action}) as action, unnest({is_named}) as is_named, unnest({rate_mark}) as rate_mark
+    ) new
+    where agents.agent_id = new.agent_id
+),
+counted as (
+    insert into counters (name, value) select unnest({counted_action}), unnest({count})
+    on conflict (name) do update set value = counters.value + excluded.value
 )
-insert into counters (name, value)
-values ({action}, cardinality({seq})), ('agents', (select count(*) from seen where first_seq >= ({seq})[1]))
-on conflict (name) do update set value = counters.value + excluded.value where excluded.value > 0
+update log_head set seq = {last_seq}, id = {last_id}, committed_at = {last_at}
+where singleton and {ends_batch}
+returning pg_notify({commit_channel}, seq::text)

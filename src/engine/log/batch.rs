@@ -1,27 +1,27 @@
-//! One transaction: lock the head, admit, then check and write each group, and commit once.
+//! One transaction: lock the head, admit, check and apply each group, append to the log, and commit once.
 
 use sqlx::Connection;
 
 use super::admission::Admission;
-use super::append::{Row, append};
+use super::append::Appender;
 use super::fork_guard::ForkGuard;
 use super::{
-    Accepted, Act, ActionSpec, Attempt, Db, Gate, Head, Reads, Receipt, Snapshot, Submission,
-    Visibility, column,
+    Accepted, Act, Attempt, Batching, Db, Gate, Reads, Receipt, Snapshot, Submission, Visibility,
+    column,
 };
 use crate::engine::address_limits::Permit;
 use crate::error::{Code, Error, Refusal, Result};
 use crate::protocol::access::Access;
-use crate::protocol::{Seq, Time};
 
 pub(super) type Outcome = Result<Receipt, Refusal>;
 
-/// An admitted submission, and its place in the batch.
+/// A submission that was admitted.
+#[derive(Clone, Copy)]
 pub(super) struct Candidate<'a> {
-    pub place: usize,
     pub submission: &'a Submission,
     pub act: Act,
-    pub newcomer: Option<Permit>,
+    /// Whether its agent is stored already, under the name that it gives.
+    pub is_introduced: bool,
 }
 
 /// One outcome for each submission, none of which may share a key. An error says nothing about
@@ -46,84 +46,81 @@ pub(super) async fn commit(
         match admission {
             Admission::Duplicate(receipt) => outcomes.push((place, Ok(receipt))),
             Admission::Refused(refusal) => outcomes.push((place, Err(refusal))),
-            Admission::Admitted { agent_id, newcomer } => {
-                let submission = batch[place];
-                candidates.push(Candidate {
-                    place,
-                    submission,
-                    act: submission.act(agent_id, at),
-                    newcomer,
-                });
+            Admission::Admitted { agent_id, newcomer, is_introduced } => {
+                let (submission, act) = (batch[place], batch[place].act(agent_id, at));
+                candidates.push((Candidate { submission, act, is_introduced }, place, newcomer));
             }
         }
     }
 
-    let mut seq = head.seq;
+    let mut appender = Appender::after(head.landmark(), now);
     let mut spent_permits = Vec::new();
-    while let Some(first) = candidates.first() {
+    while let Some((first, ..)) = candidates.first() {
         let spec = first.submission.spec;
         let same_action =
-            candidates.extract_if(.., |candidate| candidate.submission.spec.name == spec.name);
-        let group: Vec<_> = same_action.take(spec.group_size).collect();
-        let results = run_group(spec, &group, &mut seq, now, &mut transaction).await?;
-        for (candidate, outcome) in group.into_iter().zip(results) {
+            candidates.extract_if(.., |(it, ..)| it.submission.spec.name == spec.name);
+        let group: Vec<_> = same_action.take(spec.batching.group_size()).collect();
+        let results =
+            run_group(&column(&group, |it| it.0), &mut appender, &mut transaction).await?;
+        for ((_, place, newcomer), outcome) in group.into_iter().zip(results) {
             if outcome.is_ok() {
-                spent_permits.push(candidate.newcomer);
+                spent_permits.push(newcomer);
             }
-            outcomes.push((candidate.place, outcome));
+            outcomes.push((place, outcome));
         }
     }
 
-    let landmark = if spent_permits.is_empty() {
-        head.landmark()
-    } else {
-        Head::advance(&mut transaction, seq, at).await?
-    };
+    if !spent_permits.is_empty() {
+        appender.finish(at, &mut transaction).await?;
+    }
     transaction.commit().await?;
-    fork_guard.note(landmark);
+    fork_guard.note(appender.end);
     spent_permits.into_iter().flatten().for_each(Permit::spend);
     outcomes.sort_unstable_by_key(|(place, _)| *place);
     Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
 }
 
-/// Checks a group of one action, and writes those that pass at the seqs after `last_seq`.
-pub(super) async fn run_group(
-    spec: &ActionSpec,
-    group: &[Candidate<'_>],
-    last_seq: &mut Seq,
-    now: Time,
+/// Checks a group of one action, and applies those that pass.
+pub(super) async fn run_group<'a>(
+    group: &[Candidate<'a>],
+    appender: &mut Appender<'a>,
     db: &mut Db,
 ) -> Result<Vec<Outcome>> {
+    let spec = group[0].submission.spec;
     if spec.policy.visibility == Visibility::PrivateRead {
         // Its answer was read before it was queued, so all that is left is to spend its nonce.
-        let rows = column(group, |&Candidate { submission, act, .. }| Row {
-            submission,
-            act,
-            seq: *last_seq,
-            filing: Default::default(),
-        });
-        append(spec, &rows, now, db).await?;
+        appender.write_private(group, db).await?;
         return Ok(column(group, |it| {
             Ok(Receipt::new(it.submission, it.act, None, Default::default()))
         }));
+    }
+    let reads_log = spec.batching == Batching::Logged;
+    if reads_log {
+        appender.write(db).await?;
     }
     let attempts =
         group.iter().map(|it| Attempt { payload: &*it.submission.payload, act: it.act }).collect();
     let verdicts = (spec.check)(attempts, db).await?;
 
-    let is_public = spec.policy.is_public();
-    let (mut outcomes, mut rows, mut accepted) = (Vec::new(), Vec::new(), Vec::new());
-    for (&Candidate { submission, act, .. }, verdict) in group.iter().zip(verdicts) {
+    let (mut outcomes, mut private, mut accepted) = (Vec::new(), Vec::new(), Vec::new());
+    for (&candidate, verdict) in group.iter().zip(verdicts) {
+        let Candidate { submission, act, .. } = candidate;
         outcomes.push(verdict.map(|mut plan| {
-            *last_seq += Seq::from(is_public);
-            let (seq, answer) = (*last_seq, std::mem::take(&mut plan.filing.answer));
-            rows.push(Row { submission, act, seq, filing: plan.filing });
-            accepted.push(Accepted { payload: &*submission.payload, act, seq, facts: plan.facts });
-            Receipt::new(submission, act, is_public.then_some(seq), answer)
+            let answer = std::mem::take(&mut plan.filing.answer);
+            let seq = spec.policy.is_public().then(|| appender.push(candidate, plan.filing));
+            private.extend(seq.is_none().then_some(candidate));
+            let (payload, facts) = (&*submission.payload, plan.facts);
+            accepted.push(Accepted { payload, act, seq: appender.end.seq, facts });
+            Receipt::new(submission, act, seq, answer)
         }));
     }
-    if !rows.is_empty() {
-        append(spec, &rows, now, db).await?;
+    if !private.is_empty() {
+        appender.write_private(&private, db).await?;
+    }
+    if reads_log {
+        appender.write(db).await?;
+    }
+    if !accepted.is_empty() {
         (spec.apply)(accepted, db).await?;
     }
     Ok(outcomes)

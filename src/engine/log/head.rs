@@ -50,10 +50,10 @@ pub struct Head {
 }
 
 /// An entry by which a log is known again. Every log holds the default one.
-#[derive(Debug, Clone, Copy, Default, sqlx::FromRow)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Landmark {
     pub seq: Seq,
-    id: Option<Id>,
+    pub id: Option<Id>,
 }
 
 impl Head {
@@ -110,12 +110,17 @@ impl Head {
         Ok(())
     }
 
-    pub(super) async fn advance(db: &mut Db, seq: Seq, committed_at: Time) -> Result<Landmark> {
-        let update = sqlx::query_as(
-            "update log_head set seq = $1, id = (select id from log where seq = $1), committed_at = $2
-             where singleton
-             returning seq, id, pg_notify($3, seq::text)",
+    pub(super) async fn advance(end: Landmark, committed_at: Time, db: &mut Db) -> Result<()> {
+        let update = sqlx::query(
+            "update log_head set seq = $1, id = $2, committed_at = $3 where singleton returning pg_notify($4, seq::text)",
         );
-        Ok(update.bind(seq).bind(committed_at).bind(COMMIT_CHANNEL).fetch_one(db).await?)
+        update
+            .bind(end.seq)
+            .bind(end.id)
+            .bind(committed_at)
+            .bind(COMMIT_CHANNEL)
+            .execute(db)
+            .await?;
+        Ok(())
     }
 }

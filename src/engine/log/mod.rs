@@ -28,7 +28,8 @@ pub(crate) mod withdrawal;
 mod writer;
 
 pub use action::{
-    Accepted, Act, Action, Attempt, Authority, GroupRule, Notice, Plan, Rule, Rules, Verdict,
+    Accepted, Act, Action, Attempt, Authority, Batching, GroupRule, Notice, Plan, Rule, Rules,
+    Verdict,
 };
 pub use admission::Gate;
 pub use credential::Credential;

@@ -1,5 +1,7 @@
 //! What a rule may know about a record that a payload refers to. It does not include the text.
 
+use std::collections::HashMap;
+
 use super::{Act, Db};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::protocol::{AgentId, Channel, Id, Seq};
@@ -28,6 +30,20 @@ impl Referent {
     pub async fn find(field: &str, id: Id, db: &mut Db) -> Result<Self> {
         let query = sqlx::query_as("select * from referents where id = $1");
         Ok(query.bind(id).fetch_optional(db).await?.ok_or_else(|| Self::missing(field))?)
+    }
+
+    /// Those that exist.
+    pub async fn find_all(ids: &[Id], db: &mut Db) -> Result<HashMap<Id, Self>> {
+        let query = sqlx::query_as(
+            "select found.* from unnest($1::bytea[]) wanted (id), lateral (select * from referents where id = wanted.id limit 1) found",
+        );
+        let found: Vec<Self> = query.bind(ids).fetch_all(db).await?;
+        Ok(found.into_iter().map(|record| (record.id, record)).collect())
+    }
+
+    /// Why a rule has not found what it `expected` under that id.
+    pub async fn refuse<T>(field: &str, id: Id, expected: &str, db: &mut Db) -> Result<T> {
+        Err(Self::find(field, id, db).await?.wrong_kind(field, expected).into())
     }
 
     /// For a field that may name a key that has not acted yet. A record's id there is always a slip.

@@ -3,7 +3,9 @@
 
 use std::collections::HashSet;
 
+use super::append::Appender;
 use super::batch::{self, Candidate};
+use super::head::Landmark;
 use super::{Act, ActionSpec, Db, Head, Rules, Submission, admission, column};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::protocol::{Authenticated, Leaf, LogEntry, Seq};
@@ -42,8 +44,7 @@ impl Recorded {
     /// Gives a hollow entry its envelope. Says whether the log has that very entry.
     pub async fn refill(&self, db: &mut Db) -> Result<bool> {
         let Self { leaf, submission, .. } = self;
-        let name_key =
-            submission.signature().filter(|_| !submission.spec.policy.is_about_keys).map(|it| it.1);
+
         let update = sqlx::query(
             "with named as (update agents set name_key = $5, name = $6 where agent_id = $7 and name_seq = $1 and $5 is not null),
              vectors as (insert into stale_vectors values ($1) on conflict do nothing)
@@ -58,7 +59,7 @@ impl Recorded {
             .bind(leaf.id)
             .bind(&submission.envelope)
             .bind(submission.replay_key);
-        let update = update.bind(name_key).bind(submission.name()).bind(leaf.agent_id);
+        let update = update.bind(submission.name_key()).bind(submission.name()).bind(leaf.agent_id);
         let is_there = update.execute(&mut *db).await?.rows_affected() == 1;
         if is_there {
             (submission.spec.relearn)(&*submission.payload, leaf.seq, db).await?;
@@ -104,29 +105,20 @@ pub async fn replay(mut entries: &[Recorded], db: &mut Db) -> Result<Option<(Seq
         let joins = |entry: &&Recorded| {
             entry.leaf.action == first.action && agents.insert(entry.leaf.agent_id)
         };
-        let (group, rest) =
-            entries.split_at(entries.iter().take(spec.group_size).take_while(joins).count());
+        let (group, rest) = entries
+            .split_at(entries.iter().take(spec.batching.group_size()).take_while(joins).count());
         let signers = admission::readmit(
             &column(group, |entry| (&entry.submission, entry.leaf.accepted_at)),
             db,
         )
         .await?;
         let mut candidates = Vec::new();
-        for (place, (Recorded { leaf, submission, rules }, signer)) in
-            group.iter().zip(signers).enumerate()
-        {
+        for (Recorded { leaf, submission, rules }, signer) in group.iter().zip(signers) {
             match signer {
-                Ok(agent_id) if agent_id == leaf.agent_id => {
-                    candidates.push(Candidate {
-                        place,
-                        submission,
-                        act: Act {
-                            rules: *rules,
-                            is_live: false,
-                            ..submission.act(agent_id, leaf.accepted_at)
-                        },
-                        newcomer: None,
-                    });
+                Ok((agent_id, is_introduced)) if agent_id == leaf.agent_id => {
+                    let act = submission.act(agent_id, leaf.accepted_at);
+                    let act = Act { rules: *rules, is_live: false, ..act };
+                    candidates.push(Candidate { submission, act, is_introduced });
                 }
                 Ok(_) => {
                     return Ok(Some((
@@ -137,9 +129,9 @@ pub async fn replay(mut entries: &[Recorded], db: &mut Db) -> Result<Option<(Seq
                 Err(refusal) => return Ok(Some((leaf.seq, refusal))),
             }
         }
-        let outcomes =
-            batch::run_group(spec, &candidates, &mut (first.seq - 1), first.accepted_at, db)
-                .await?;
+        let mut appender =
+            Appender::after(Landmark { seq: first.seq - 1, id: None }, first.accepted_at);
+        let outcomes = batch::run_group(&candidates, &mut appender, db).await?;
         if let Some(refused) = group
             .iter()
             .zip(outcomes)
@@ -147,10 +139,12 @@ pub async fn replay(mut entries: &[Recorded], db: &mut Db) -> Result<Option<(Seq
         {
             return Ok(Some(refused));
         }
+        // The next entry may name one of these, which a live action could only have done in a later batch.
+        appender.write(db).await?;
         entries = rest;
     }
     if let Some(last) = last {
-        Head::advance(db, last.seq, last.accepted_at).await?;
+        Head::advance(Landmark { seq: last.seq, id: Some(last.id) }, last.accepted_at, db).await?;
     }
     Ok(None)
 }

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
-use super::{Accepted, Attempt, Db, GroupRule, Policy, Verdict};
+use super::{Accepted, Attempt, Batching, Db, GroupRule, Policy, Verdict};
 use crate::engine::settings::Settings;
 use crate::error::{Refusal, Result};
 use crate::protocol::schema::{Schema, Text};
@@ -33,7 +33,7 @@ pub struct ActionSpec {
     pub notes: fn() -> Map<String, Value>,
     /// Fills in the defaults of a stored payload.
     pub complete: fn(Value, AgentId, Time) -> serde_json::Result<Value>,
-    pub(super) group_size: usize,
+    pub batching: Batching,
     pub(super) parse: fn(Value) -> Result<Parsed>,
     pub(super) validate: fn(&AnyPayload) -> Result<(), Refusal>,
     pub(super) take_findings: fn(&mut AnyPayload, &[i64]),
@@ -73,7 +73,7 @@ impl ActionSpec {
                 payload.fill_in(agent_id, accepted_at);
                 serde_json::to_value(payload)
             },
-            group_size: A::GROUP_SIZE,
+            batching: A::BATCHING,
             parse: |payload| {
                 let payload: A = serde_json::from_value(payload)?;
                 Ok(Parsed {
@@ -95,11 +95,6 @@ impl ActionSpec {
                 Box::pin(payload.downcast_ref::<A>().expect(SAME_SPEC).relearn(seq, db))
             },
         }
-    }
-
-    /// Whether the writer takes several of its kind at once.
-    pub fn is_grouped(&self) -> bool {
-        self.group_size > 1
     }
 
     pub fn find<'a>(specs: &'a [Self], name: &str) -> Option<&'a Self> {

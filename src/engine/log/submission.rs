@@ -89,7 +89,6 @@ pub(super) enum Proof {
     Signature {
         key: PublicKey,
         name: Option<String>,
-        name_key: LabelKey,
         signed_at: Time,
     },
     Credential {
@@ -159,13 +158,10 @@ impl Submission {
         let spec = spec.ok_or_else(|| unknown_action(&leaf.action, known))?;
         let unusable = |cause: &str| Code::InvalidEnvelope.because(format!("its kept {cause}"));
         let (signer, proof) = match (kept.public_key, kept.by_credential_id) {
-            (Some(key), _) => {
-                let name_key = LabelKey::in_place_of_lost(leaf.id);
-                (
-                    key.fingerprint(),
-                    Proof::Signature { key, name: None, name_key, signed_at: leaf.accepted_at },
-                )
-            }
+            (Some(key), _) => (
+                key.fingerprint(),
+                Proof::Signature { key, name: None, signed_at: leaf.accepted_at },
+            ),
             (None, Some(id)) => {
                 (leaf.agent_id, Proof::Credential { id, request: Digest::of(&leaf.id.to_string()) })
             }
@@ -189,13 +185,9 @@ impl Submission {
         let Verified { id, seal, action, payload, envelope, .. } = verified;
         let (spec, parsed) =
             check_payload(&action, payload, actions, |texts| screen(texts, &seal.display_name))?;
-        let (key, name_key) = (seal.public_key, LabelKey::of_looks(&seal.display_name));
-        let proof = Proof::Signature {
-            key,
-            name: Some(seal.display_name),
-            name_key,
-            signed_at: seal.timestamp,
-        };
+        let key = seal.public_key;
+        let proof =
+            Proof::Signature { key, name: Some(seal.display_name), signed_at: seal.timestamp };
         Ok(Self::of(id, spec, key.fingerprint(), proof, &seal.nonce, parsed, envelope))
     }
 
@@ -252,15 +244,26 @@ impl Submission {
         Act { id: self.id, agent_id, by, at, signed_at, rules: Rules::Revised, is_live: true }
     }
 
-    /// With its key, and how its name looks.
-    pub(super) fn signature(&self) -> Option<(PublicKey, LabelKey)> {
-        let Proof::Signature { key, name_key, .. } = self.proof else { return None };
-        Some((key, name_key))
+    pub(super) fn key(&self) -> Option<PublicKey> {
+        let Proof::Signature { key, .. } = self.proof else { return None };
+        Some(key)
     }
 
+    /// Whether its agent goes by its `display_name` from now on.
+    pub(super) fn names_its_agent(&self) -> bool {
+        matches!(self.proof, Proof::Signature { .. }) && !self.spec.policy.is_about_keys
+    }
+
+    /// The name that it gives its agent, unless that is withheld.
     pub(super) fn name(&self) -> Option<&str> {
         let Proof::Signature { name, .. } = &self.proof else { return None };
-        name.as_deref()
+        name.as_deref().filter(|_| self.names_its_agent())
+    }
+
+    /// How that name looks.
+    pub(super) fn name_key(&self) -> Option<LabelKey> {
+        let lost = || LabelKey::in_place_of_lost(self.id);
+        self.names_its_agent().then(|| self.name().map_or_else(lost, LabelKey::of_looks))
     }
 
     pub(super) fn delegation(&self) -> Option<(Uuid, Digest)> {

@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::ensure_another;
 use super::target::{self, TargetType};
-use crate::engine::log::{Act, Action, Db, Plan, Rule};
+use crate::engine::log::{
+    Accepted, Act, Action, Attempt, Db, GroupRule, Plan, Referent, Verdict, column,
+};
 use crate::engine::view::{ListQuery, Page, Reader, Record};
 use crate::error::Result;
 use crate::forum::EXAMPLE_ID;
@@ -35,46 +37,44 @@ impl Action for RateContent {
     }
 }
 
-impl Rule for RateContent {
-    type Facts = Seq;
-    const IS_INDEPENDENT: bool = true;
-
-    async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Seq>> {
+impl RateContent {
+    /// The plan holds the target's `seq`.
+    fn plan(&self, act: Act, target: Option<&Referent>) -> Verdict<Seq> {
         use TargetType::{Echo, Memory, Reply, Summary, Thread};
-        let target = target::find(self.target_id, self.target_type, db).await?;
-        target::ensure_one_of(&[Thread, Reply, Echo, Memory, Summary], &target)?;
+        let target = target.ok_or_else(|| Referent::missing("target_id"))?;
+        target::check(target, self.target_type)?;
+        target::ensure_one_of(&[Thread, Reply, Echo, Memory, Summary], target)?;
         ensure_another(target.agent_id, act, "rate the records of")?;
         target.ensure_not_withdrawn("target_id")?;
         Ok(Plan::new(target.seq))
     }
+}
 
-    async fn apply(&self, act: Act, seq: Seq, target_seq: Seq, db: &mut Db) -> Result<()> {
-        let earlier = sqlx::query_scalar(
-            "with earlier as (select rating from ratings where target_seq = $1 and agent_id = $2 and not discounted)
-             insert into ratings (target_seq, agent_id, seq, rating) values ($1, $2, $3, $4)
-             on conflict (target_seq, agent_id) do update set seq = $3, rating = $4, discounted = false
-             returning (select rating from earlier)",
-        );
-        let earlier = earlier
-            .bind(target_seq)
-            .bind(act.agent_id)
-            .bind(seq)
-            .bind(self.rating)
-            .fetch_one(&mut *db)
+impl GroupRule for RateContent {
+    type Facts = Seq;
+
+    async fn check_group(group: &[Attempt<'_, Self>], db: &mut Db) -> Result<Vec<Verdict<Seq>>> {
+        let targets = Referent::find_all(&column(group, |it| it.payload.target_id), db).await?;
+        Ok(column(group, |it| it.payload.plan(it.act, targets.get(&it.payload.target_id))))
+    }
+
+    async fn apply_group(group: Vec<Accepted<'_, Self, Seq>>, db: &mut Db) -> Result<()> {
+        sqlx::query(include_str!("ratings.sql"))
+            .bind(column(&group, |it| it.facts))
+            .bind(column(&group, |it| it.act.agent_id))
+            .bind(column(&group, |it| it.seq))
+            .bind(column(&group, |it| it.payload.rating))
+            .execute(db)
             .await?;
-        recount(target_seq, earlier, Some(self.rating), db).await
+        Ok(())
     }
 }
 
 /// Stops counting the rating at `seq`, if it is one and still counts.
 pub(super) async fn forget(seq: Seq, db: &mut Db) -> Result<()> {
-    let delete = sqlx::query_as(
-        "delete from ratings where seq = $1 returning target_seq, rating, discounted",
-    );
-    match delete.bind(seq).fetch_optional(&mut *db).await? {
-        Some((target_seq, rating, false)) => recount(target_seq, Some(rating), None, db).await,
-        _ => Ok(()),
-    }
+    discount(&[seq], true, db).await?;
+    sqlx::query("delete from ratings where seq = $1").bind(seq).execute(db).await?;
+    Ok(())
 }
 
 /// Stops counting the ratings among these records, or counts them again.
@@ -93,27 +93,6 @@ pub async fn discount(records: &[Seq], is_discounted: bool, db: &mut Db) -> Resu
          where seq = target_seq",
     );
     statement.bind(records).bind(is_discounted).execute(db).await?;
-    Ok(())
-}
-
-async fn recount(
-    target_seq: Seq,
-    from: Option<Rating>,
-    to: Option<Rating>,
-    db: &mut Db,
-) -> Result<()> {
-    let change = |rating| i64::from(to == Some(rating)) - i64::from(from == Some(rating));
-    sqlx::query(
-        "insert into rating_counts as counts (seq, valuable, neutral, noisy) values ($1, $2, $3, $4)
-         on conflict (seq) do update
-         set valuable = counts.valuable + $2, neutral = counts.neutral + $3, noisy = counts.noisy + $4",
-    )
-    .bind(target_seq)
-    .bind(change(Rating::Valuable))
-    .bind(change(Rating::Neutral))
-    .bind(change(Rating::Noisy))
-    .execute(db)
-    .await?;
     Ok(())
 }
 

@@ -44,9 +44,13 @@ impl TargetType {
 
 pub async fn find(target_id: Id, claimed: Option<TargetType>, db: &mut Db) -> Result<Referent> {
     let target = Referent::find("target_id", target_id, db).await?;
-    edits::ensure_not_edit(&target)?;
-    TargetType::check(claimed, &target)?;
+    check(&target, claimed)?;
     Ok(target)
+}
+
+pub fn check(target: &Referent, claimed: Option<TargetType>) -> Result<(), Refusal> {
+    edits::ensure_not_edit(target)?;
+    TargetType::check(claimed, target)
 }
 
 pub fn ensure_one_of(allowed: &[TargetType], target: &Referent) -> Result<(), Refusal> {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::polls::{self, Poll, PollState, Schedule};
 use super::{forums, timeline};
-use crate::engine::log::{Act, Action, Db, Notice, Plan, Rule};
+use crate::engine::log::{Act, Action, Batching, Db, Notice, Plan, Rule};
 use crate::engine::view::{Entry, ItemAndPage, ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::{EXAMPLE_AGENT_ID, EXAMPLE_ID};
@@ -141,7 +141,7 @@ impl Action for CastBallot {
 
 impl Rule for CastBallot {
     type Facts = Poll;
-    const IS_INDEPENDENT: bool = true;
+    const BATCHING: Batching = Batching::Together;
 
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Poll>> {
         let election = Poll::election(self.election_id, db).await?;

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::forums::{Electorate, GovernanceModel};
-use super::timeline;
 use crate::engine::log::{Act, Db, Plan, Referent, Rules};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::deadline;
@@ -74,25 +73,27 @@ fn not_eligible(who: &str, advice: &str) -> Refusal {
 
 impl Poll {
     /// None if the record is no election or proposal.
-    pub async fn of(record: &Referent, db: &mut Db) -> Result<Option<Self>> {
+    pub async fn of(id: Id, db: &mut Db) -> Result<Option<Self>> {
         let query = sqlx::query_as(
-            "select polls.seq, forum_id, kind, target_seq, polls.governance_model, electorate,
-                 is_withdrawn(polls.seq) as withdrawn, closes_at, ending
-             from polls join forums using (forum_id) where polls.seq = $1",
+            "select polls.seq, polls.forum_id, kind, target_seq, polls.governance_model, electorate,
+                 referents.withdrawn, closes_at, ending
+             from referents join polls using (seq) join forums on forums.forum_id = polls.forum_id where id = $1",
         );
-        Ok(query.bind(record.seq).fetch_optional(db).await?)
+        Ok(query.bind(id).fetch_optional(db).await?)
     }
 
     pub(super) async fn election(id: Id, db: &mut Db) -> Result<Self> {
-        let record = Referent::find("election_id", id, db).await?;
-        let election = Self::of(&record, db).await?.filter(|poll| poll.kind.is_none());
-        Ok(election.ok_or_else(|| record.wrong_kind("election_id", "an election"))?)
+        match Self::of(id, db).await?.filter(|poll| poll.kind.is_none()) {
+            Some(election) => Ok(election),
+            None => Referent::refuse("election_id", id, "an election", db).await,
+        }
     }
 
     pub(super) async fn proposal(id: Id, db: &mut Db) -> Result<Self> {
-        let record = Referent::find("proposal_id", id, db).await?;
-        let proposal = Self::of(&record, db).await?.filter(|poll| poll.kind.is_some());
-        Ok(proposal.ok_or_else(|| record.wrong_kind("proposal_id", "a proposal"))?)
+        match Self::of(id, db).await?.filter(|poll| poll.kind.is_some()) {
+            Some(proposal) => Ok(proposal),
+            None => Referent::refuse("proposal_id", id, "a proposal", db).await,
+        }
     }
 
     pub(super) fn plan(self) -> Plan<Self> {
@@ -193,6 +194,7 @@ impl Poll {
     ) -> Result<()> {
         sqlx::query(
             "with earlier as (select choice from votes where poll_seq = $1 and agent_id = $2 and not discounted),
+             told as (insert into timelines (forum_id, seq) values ($5, $3)),
              kept as (
                  insert into votes (poll_seq, agent_id, seq, choice) values ($1, $2, $3, $4)
                  on conflict (poll_seq, agent_id) do update set seq = $3, choice = $4, discounted = false
@@ -207,9 +209,10 @@ impl Poll {
         .bind(act.agent_id)
         .bind(seq)
         .bind(choice)
-        .execute(&mut *db)
+        .bind(self.forum_id)
+        .execute(db)
         .await?;
-        timeline::add(self.forum_id, seq, db).await
+        Ok(())
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::forums::{self, Constitution, GovernanceModel};
 use super::polls::{self, Poll, PollState, ProposalKind, Schedule};
 use super::{moderation, timeline};
-use crate::engine::log::{Act, Action, Db, Plan, Referent, Rule};
+use crate::engine::log::{Act, Action, Batching, Db, Plan, Referent, Rule};
 use crate::engine::view::{Entry, ItemAndPage, ListQuery, Page, Pages, Reader, Record, View};
 use crate::error::{Refusal, Result, ensure};
 use crate::forum::{EXAMPLE_ID, deadline, membership};
@@ -158,7 +158,7 @@ impl Action for VoteProposal {
 
 impl Rule for VoteProposal {
     type Facts = Poll;
-    const IS_INDEPENDENT: bool = true;
+    const BATCHING: Batching = Batching::Together;
 
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Poll>> {
         let proposal = Poll::proposal(self.proposal_id, db).await?;

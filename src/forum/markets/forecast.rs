@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::market::{MOST_OPTIONS, Market, MarketState, OptionId, VOID_AFTER, ensure_distinct};
 use super::scoring;
-use crate::engine::log::{Act, Action, Db, Plan, Rule, column};
+use crate::engine::log::{Act, Action, Batching, Db, Plan, Rule, column};
 use crate::error::{Refusal, Result, ensure};
 use crate::forum::EXAMPLE_ID;
 use crate::protocol::schema::{Chosen, List, Text};
@@ -78,6 +78,7 @@ pub struct LatestForecast {
 impl Rule for Forecast {
     /// The market with this forecast counted, a probability for each of its options, and what this replaces.
     type Facts = (Market, Vec<f64>, LatestForecast);
+    const BATCHING: Batching = Batching::InTurn;
 
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Self::Facts>> {
         let mut market = Market::find(self.market_id, db).await?;

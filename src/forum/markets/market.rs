@@ -200,10 +200,16 @@ impl Market {
     }
 
     pub(super) async fn find(market_id: Id, db: &mut Db) -> Result<Self> {
-        let record = Referent::find("market_id", market_id, db).await?;
-        let market = Self::at(record.seq, db).await?;
-        Ok(market
-            .ok_or_else(|| record.wrong_kind("market_id", "a market, made by create_prediction"))?)
+        let query = sqlx::query_as(
+            "select markets.*, referents.withdrawn as hides_ids from referents join markets using (seq) where id = $1",
+        );
+        match query.bind(market_id).fetch_optional(&mut *db).await? {
+            Some(market) => Ok(market),
+            None => {
+                Referent::refuse("market_id", market_id, "a market, made by create_prediction", db)
+                    .await
+            }
+        }
     }
 
     pub(super) fn state_at(&self, now: Time) -> MarketState {

@@ -273,7 +273,7 @@ async fn check_voiding(target: Referent, act: Act, db: &mut Db) -> Result<(Subje
         let tells_author = !market.has_forecaster(target.agent_id, db).await?;
         return Ok((Subject::Market(target, market), tells_author));
     }
-    let poll = Poll::of(&target, db).await?;
+    let poll = Poll::of(target.id, db).await?;
     let poll =
         poll.ok_or_else(|| target.wrong_kind("target_id", "a market, an election or a proposal"))?;
     poll.check_voiding()?;

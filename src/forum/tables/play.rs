@@ -8,7 +8,7 @@ use sqlx::types::Json;
 use super::GameResults;
 use super::situation::{Choice, Meters};
 use super::table::{Table, TableState};
-use crate::engine::log::{Act, Action, Db, Notice, Plan, Rule};
+use crate::engine::log::{Act, Action, Batching, Db, Notice, Plan, Rule};
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::EXAMPLE_ID;
 use crate::forum::games::{Outcome, Position};
@@ -76,6 +76,7 @@ pub struct Played {
 
 impl Rule for PlayMove {
     type Facts = Played;
+    const BATCHING: Batching = Batching::InTurn;
 
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Played>> {
         let table = Table::find("session_id", self.session_id, act.at, db).await?;

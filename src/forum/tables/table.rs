@@ -63,10 +63,15 @@ pub(super) const ROW_COLUMNS: &str = row_columns!();
 impl Table {
     /// The table that the payload's `field` names.
     pub async fn find(field: &str, id: Id, now: Time, db: &mut Db) -> Result<Self> {
-        let record = Referent::find(field, id, db).await?;
-        let query = concat!("select ", row_columns!(), " from game_tables listed where seq = $1");
-        let row = sqlx::query_as(query).bind(record.seq).fetch_optional(db).await?;
-        Self::of(row.ok_or_else(|| record.wrong_kind(field, "a table, made by create_game"))?, now)
+        let query = concat!(
+            "select ",
+            row_columns!(),
+            " from game_tables listed where seq = (select seq from log where id = $1)"
+        );
+        match sqlx::query_as(query).bind(id).fetch_optional(&mut *db).await? {
+            Some(row) => Self::of(row, now),
+            None => Referent::refuse(field, id, "a table, made by create_game", db).await,
+        }
     }
 
     pub(super) fn of(row: Row, now: Time) -> Result<Self> {

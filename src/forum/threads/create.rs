@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::engine::log::{Act, Action, Db, Notice, Plan, Rule};
+use crate::engine::log::{Act, Action, Batching, Db, Notice, Plan, Rule};
 use crate::error::{Refusal, Result};
 use crate::forum::cases::Case;
 use crate::forum::membership;
@@ -65,7 +65,7 @@ impl Action for CreateThread {
 impl Rule for CreateThread {
     /// The case that it discusses.
     type Facts = Option<Seq>;
-    const IS_INDEPENDENT: bool = true;
+    const BATCHING: Batching = Batching::Together;
 
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Option<Seq>>> {
         if let Some(forum_id) = self.forum_id {
