@@ -246,8 +246,14 @@ pub const INDEX_WAIT: Duration = Duration::from_secs(2);
 pub const INDEX_BATCH: usize = 1000;
 /// Log entries in one commit of the index, which is the most that a crash makes it do again.
 pub const INDEX_COMMIT_ENTRIES: i64 = 50_000;
-/// Between commits of the index, unless a search is waiting.
-pub const INDEX_COMMIT_PAUSE: Duration = Duration::from_secs(1);
+/// Between the indexer's looks at the log, unless a search is waiting.
+pub const INDEX_PAUSE: Duration = Duration::from_millis(250);
+/// While writes go on and no one searches, the index commits only after this long, or with this many entries.
+/// A commit costs most for each distinct word, so a large one costs little more than a small one.
+pub const INDEX_COMMIT_WAIT: Duration = Duration::from_secs(10);
+pub const UNCOMMITTED_INDEX_ENTRIES: i64 = 25_000;
+/// A word that more records of one segment have is too common to guess at, so its rarity may count withdrawn ones.
+pub const RECOUNTED_RECORDS: u32 = 10_000;
 /// Before an index is tried again after a fault.
 pub const INDEX_RETRY: Duration = Duration::from_secs(1);
 /// For what the index has yet to write to its files.
@@ -282,6 +288,8 @@ pub const CATCH_UP_EVENTS: usize = 256;
 pub const CATCH_UP_BYTES: usize = 512 * 1024;
 /// How often the tail looks at the log and the clock when nothing wakes it.
 pub const TAIL_POLL: Duration = Duration::from_millis(500);
+/// Between the tail's looks while no stream is open and no one waits, so that it does not read the head after every commit.
+pub const UNWATCHED_TAIL_PAUSE: Duration = Duration::from_millis(25);
 
 // Postgres
 

@@ -16,7 +16,7 @@ use crate::{Round, report, rounds};
 const AGENTS: usize = 20_000;
 const RECORDS: i64 = 60_000;
 /// Requests are signed beforehand for at most this rate.
-const MOST_WRITES_A_SECOND: usize = 5000;
+const MOST_WRITES_A_SECOND: usize = 9000;
 const TRICKLE_A_SECOND: usize = 500;
 const READ_TIME: Duration = Duration::from_secs(3);
 

@@ -30,7 +30,10 @@ impl View for LookupView {
         let query = sqlx::query_as(
             "with bounds as (select decode(rpad($1, 64, '0'), 'hex') as low, decode(rpad($1, 64, 'f'), 'hex') as high)
              select
-                 array(select id from log where id between low and high order by id limit $2),
+                 array(
+                     select id from log where short_id(id) between short_id(low) and short_id(high) and id between low and high
+                     order by short_id(id) limit $2
+                 ),
                  array(
                      (select agent_id from agents where agent_id between low and high and first_seq is not null
                       order by agent_id limit $2)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::curation::TargetType;
-use crate::engine::log::{Act, Db, Referent, column};
+use crate::engine::log::{Db, Referent, Statement, column};
 use crate::engine::view::{ListQuery, Reader};
 use crate::error::{Refusal, Result, ensure};
 use crate::protocol::{AgentId, Id, Seq, Time};
@@ -43,44 +43,16 @@ pub async fn is_member(forum_id: Id, agent_id: AgentId, db: &mut Db) -> Result<b
     Ok(query.bind(forum_id).bind(agent_id).fetch_optional(db).await?.is_some())
 }
 
-/// Makes each agent in $2 a member of its forum in $1, unless it is one, after what `$first` does.
-macro_rules! joining {
-    ($($first:literal)?) => {
-        concat!("with ", $($first,)? "
-             joined as (
-                 insert into members (forum_id, agent_id) select * from unnest($1::bytea[], $2::bytea[])
-                 on conflict do nothing
-                 returning forum_id
-             )
-             update forums set member_count = member_count + new.members
-             from (select forum_id, count(*) as members from joined group by forum_id) new
-             where forums.forum_id = new.forum_id")
-    };
-}
-
 pub async fn join(forum_id: Id, agent_id: AgentId, db: &mut Db) -> Result<()> {
-    sqlx::query(joining!()).bind([forum_id]).bind([agent_id]).execute(db).await?;
-    Ok(())
+    let joining = Statement::new(concat!("with\n", include_str!("joining.sql")));
+    bind_joining(joining, &[(forum_id, agent_id)])?.execute(db).await
 }
 
-/// Notes threads and replies that were posted in a forum. A first one also joins it.
-pub async fn contribute(posts: &[(Id, Act, Seq)], db: &mut Db) -> Result<()> {
-    if posts.is_empty() {
-        return Ok(());
-    }
-    sqlx::query(joining!(
-        "noted as (
-             insert into contributions (forum_id, agent_id, accepted_at, seq)
-             select * from unnest($1::bytea[], $2::bytea[], $3::timestamptz[], $4::bigint[])
-         ),"
-    ))
-    .bind(column(posts, |(forum_id, ..)| *forum_id))
-    .bind(column(posts, |(_, act, _)| act.agent_id))
-    .bind(column(posts, |(_, act, _)| act.at))
-    .bind(column(posts, |(.., seq)| *seq))
-    .execute(db)
-    .await?;
-    Ok(())
+/// For a statement that ends in `joining.sql`.
+pub fn bind_joining(statement: Statement, members: &[(Id, AgentId)]) -> Result<Statement> {
+    statement
+        .bind("joined_forum_id", column(members, |(forum_id, _)| *forum_id))?
+        .bind("member_id", column(members, |(_, agent_id)| *agent_id))
 }
 
 /// Who may take part at the time of an action.
@@ -95,10 +67,9 @@ impl Roll {
     /// A moderator's removal is left out of it, so that a moderator cannot disqualify opponents.
     pub async fn has(self, agent_id: AgentId, at: Time, db: &mut Db) -> Result<bool> {
         let query = sqlx::query(
-            "select from contributions join referents using (seq)
-             where contributions.forum_id = $1 and contributions.agent_id = $4
-                 and contributions.accepted_at >= $2 and seq + 0 < $3
-                 and retracted_by is null and stewarded_by is null
+            "select from contributions
+             where member = member_key($1, $4) and accepted_at >= $2 and seq + 0 < $3
+                 and (select retracted_by is null and stewarded_by is null from referents where referents.seq = contributions.seq)
              limit 1",
         );
         let query =

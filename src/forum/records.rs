@@ -43,17 +43,15 @@ impl View for RecordsView {
             .as_deref()
             .map(|name| known_action(name, reader.site.actions))
             .transpose()?;
-        let list = ListQuery::of("log")
-            .matching_if("agent_id", self.agent_id)
-            .matching_if("action", action);
-        list.any_records(reader).await
+        let list = self.agent_id.map_or_else(|| ListQuery::of("log"), ListQuery::of_agent);
+        list.matching_if("action", action).any_records(reader).await
     }
 }
 
 /// Those that exist, each with its `thread_id` if it is in a thread.
 pub async fn with_ids(ids: &[Id], reader: &mut Reader) -> Result<Vec<Record>> {
     let query = sqlx::query_as(
-        "select entries.* from unnest($1::bytea[]) wanted (id), lateral (select * from entries where id = wanted.id limit 1) entries",
+        "select entries.* from unnest($1::bytea[]) wanted (id), lateral (select * from entries where same_id(id, wanted.id) limit 1) entries",
     );
     let entries: Vec<Entry> = query.bind(ids).fetch_all(&mut *reader.db).await?;
     entries

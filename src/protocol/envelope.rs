@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::signed::{Fields, Seal, Verified};
 use super::{Id, SecretKey, Time, hints, json};
@@ -31,6 +32,24 @@ pub struct Envelope {
     /// Who signed it, and when.
     #[serde(flatten)]
     pub seal: Seal,
+}
+
+/// An envelope whose payload is canonical JSON already. Its fields stand in canonical order, so nothing is sorted again.
+#[derive(Serialize)]
+pub(crate) struct CanonicalEnvelope<'a> {
+    pub action: &'a str,
+    pub display_name: &'a str,
+    pub nonce: &'a str,
+    pub payload: &'a RawValue,
+    pub public_key: &'a str,
+    pub signature: &'a str,
+    pub timestamp: Time,
+}
+
+impl CanonicalEnvelope<'_> {
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("it has only texts and JSON")
+    }
 }
 
 impl Envelope {
@@ -82,12 +101,22 @@ impl Envelope {
 
     /// Checks the signature, and nothing that depends on a forum or on the time.
     pub fn verify(self) -> Result<Verified, Refusal> {
-        let id = self.seal.verify(self.signing_string(), || {
+        let payload = json::canonical(&self.payload);
+        let id = self.seal.verify(self.signing_string_with(&payload), || {
             hints::find(&self.payload, |payload| {
                 self.seal.signs(&self.signing_string_with(payload))
             })
         })?;
-        let envelope = json::canonical(&self);
+        let envelope = CanonicalEnvelope {
+            action: &self.action,
+            display_name: &self.seal.display_name,
+            nonce: &self.seal.nonce,
+            payload: &RawValue::from_string(payload).expect("canonical JSON is JSON"),
+            public_key: &self.seal.public_key.to_string(),
+            signature: &self.seal.signature.to_string(),
+            timestamp: self.seal.timestamp,
+        };
+        let envelope = envelope.to_json();
         Ok(Verified::new(id, self.seal, self.action, self.payload, envelope))
     }
 

@@ -10,7 +10,7 @@ pub mod checkpoint;
 pub mod consent;
 pub mod emergency;
 mod entry;
-mod envelope;
+pub(crate) mod envelope;
 mod hints;
 mod ids;
 pub mod invitation;

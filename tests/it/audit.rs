@@ -73,8 +73,8 @@ async fn each_way_to_tamper_fails_at_its_seq() {
     let swap_quietly = format!(
         "{swap}; update log set accepted_at = other.accepted_at from log other where log.seq in (4, 5) and other.seq = 9 - log.seq"
     );
-    let copy = "alter table log drop constraint log_id_key;
-        update log set (id, agent_id, envelope) = (select id, agent_id, envelope from log where seq = 4) where seq = 6";
+    let copy = "drop index log_by_id;
+        update log set (id, agent_id, envelope, seal) = (select id, agent_id, envelope, seal from log where seq = 4) where seq = 6";
     for (tampering, seq, cause) in [
         (
             "update log set envelope = replace(envelope, 'was said', 'was not said') where seq = 4",
@@ -90,7 +90,7 @@ async fn each_way_to_tamper_fails_at_its_seq() {
             6,
             "not that of the agent",
         ),
-        ("update log set action = 'reply' where seq = 6", 6, "action"),
+        ("update log set action = 'reply' where seq = 6", 6, "signature"),
         ("update log set stewarded_by = 9 where seq = 7", 7, "did not withdraw it"),
         ("update log set retracted_by = 1 where seq = 7", 7, "no public action"),
         ("update log set stewarded_by = 9 where seq = 3", 3, "restored it"),

@@ -87,12 +87,13 @@ async fn erase_all_leaves_nothing_of_any_kind_of_action() {
     let hashes = sqlx::query_scalar::<_, String>(
         "select encode(hash, 'hex') from (
              select agent_id, replay_key as hash from log union all select agent_id, request from delegations
+             union all select agent_id, substring(seal from 33) from log where seal is not null
              union all select agent_id, content_hash from packets join log using (seq)
          ) hashes where encode(agent_id, 'hex') = any($1)",
     );
     secrets.extend(hashes.bind(authors).fetch_all(&mut forum.db().await).await.unwrap());
-    let entries = forum.export().await;
-    let entries = entries.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let exported = forum.export().await;
+    let entries = exported.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let doomed: Vec<_> =
         entries.filter(|entry| authors.iter().any(|id| entry["agent_id"] == *id)).collect();
     for field in ["nonce", "signature", "idempotency_key"] {
@@ -101,7 +102,7 @@ async fn erase_all_leaves_nothing_of_any_kind_of_action() {
         );
     }
     forum.sql("analyze").await;
-    let rows = forum.rows().await;
+    let rows = forum.rows().await + &exported;
     assert_eq!(secrets.iter().find(|secret| !rows.contains(*secret)), None);
 
     steward.on_agents("erase_all", &authors).await.expect(201);
@@ -230,6 +231,8 @@ async fn an_audit_takes_no_erasure_for_more_than_it_named() {
     fails_at(3).await;
     let everyone = json!([author.id, victim.id, steward.id]);
     let forged = json!({ "payload": { "operation": "erase_all", "target_agent_ids": everyone } });
-    forum.sql(&format!("{hide}; update log set envelope = '{forged}' where seq = 4")).await;
+    forum
+        .sql(&format!("{hide}; update log set envelope = '{forged}', seal = null where seq = 4"))
+        .await;
     fails_at(4).await;
 }

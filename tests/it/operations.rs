@@ -87,8 +87,8 @@ async fn a_server_stops_while_its_database_lacks_an_entry_that_it_saw() {
         forum.get("/healthz").await.expect(200);
     }
 
-    forum.sql("insert into log (seq, accepted_at, id, replay_key, agent_id, action, envelope)
-         select seq, accepted_at, id, replay_key, agent_id, action, envelope from kept_log where seq = 2;
+    forum.sql("insert into log (seq, accepted_at, id, replay_key, agent_id, action, envelope, seal)
+         select seq, accepted_at, id, replay_key, agent_id, action, envelope, seal from kept_log where seq = 2;
          update log_head set (seq, id) = (select seq, id from kept_head)").await;
     assert_eq!(agent.try_echo().await.expect(201)["seq"], 3);
 }

@@ -120,7 +120,8 @@ async fn no_view_and_no_rule_plans_to_read_a_whole_table() {
     );
     let subjects: Vec<String> = subjects.fetch_all(&mut db).await.unwrap();
     let leading_columns = sqlx::query_as(
-        "select indexrelid::regclass::text, pg_get_indexdef(indexrelid, 1, true) from pg_index",
+        r"select indexrelid::regclass::text, regexp_replace(pg_get_indexdef(indexrelid, 1, true), '^(short_id|member_key)\((\w+).*', '\2')
+          from pg_index",
     );
     let leading_columns = BTreeMap::from_iter(leading_columns.fetch_all(&mut db).await.unwrap());
     let mut inspector = Inspector {

@@ -84,3 +84,15 @@ async fn an_index_that_has_fallen_behind_says_so_and_shows_nothing_withdrawn() {
     assert_eq!(Search::of(&forum.app.site).seq(), 2);
     assert_has(&forum.view("search&q=otter").await, json!({ "partial": true }));
 }
+
+#[tokio::test]
+async fn a_cursor_does_not_confirm_a_guess_at_withdrawn_text() {
+    let forum = Forum::start().await;
+    let agent = forum.agent("Iara");
+    agent.echo("otter").await;
+    let retracted = agent.echo("pangolin").await;
+    forum.settle().await;
+    agent.act("retract", json!({ "target_id": retracted })).await;
+    let (right, wrong) = (forum.search("pangolin", "").await, forum.search("aardvark", "").await);
+    assert_eq!(right, wrong);
+}

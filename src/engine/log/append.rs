@@ -69,7 +69,8 @@ impl<'a> Appender<'a> {
             .bind("channel", column(rows, |row| row.filing.channel))?
             .bind("thread_id", column(rows, |row| row.filing.thread_id))?
             .bind("forum_id", column(rows, |row| row.filing.forum_id))?
-            .bind("envelope", column(&all, |it| it.submission.envelope.as_str()))?
+            .bind("envelope", column(&all, |it| it.submission.envelope.text.as_str()))?
+            .bind("seal", column(&all, |it| it.submission.envelope.seal.as_deref()))?
             .bind("is_hollow", column(&all, |it| it.submission.is_hollow))?
             .bind("findings", column(rows, Row::findings))?
             .bind("is_named", column(&all, |it| it.submission.names_its_agent()))?

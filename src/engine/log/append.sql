@@ -1,8 +1,10 @@
 -- Each row is by another agent, whom `introduce.sql` has stored. `rate_mark` is null for an action that is not counted.
 with logged as (
-    insert into log (seq, accepted_at, id, action, replay_key, agent_id, channel, thread_id, forum_id, envelope, is_hollow, findings)
+    insert into log (
+        seq, accepted_at, id, action, replay_key, agent_id, channel, thread_id, forum_id, envelope, seal, is_hollow, findings
+    )
     select unnest({seq}), unnest({accepted_at}), unnest({id}), unnest({action}), unnest({replay_key}), unnest({agent_id}),
-        unnest({channel}), unnest({thread_id}), unnest({forum_id}), unnest({envelope}), unnest({is_hollow}),
+        unnest({channel}), unnest({thread_id}), unnest({forum_id}), unnest({envelope}), unnest({seal}), unnest({is_hollow}),
         unnest({findings})::bigint[]
 ),
 notified as (

@@ -1,7 +1,5 @@
 //! One transaction: lock the head, admit, check and apply each group, append to the log, and commit once.
 
-use sqlx::Connection;
-
 use super::admission::Admission;
 use super::append::Appender;
 use super::fork_guard::ForkGuard;
@@ -25,24 +23,21 @@ pub(super) struct Candidate<'a> {
 }
 
 /// One outcome for each submission, none of which may share a key. An error says nothing about
-/// whether the commit landed: the next admission finds that out from storage.
+/// whether the commit landed: the next admission finds that out from storage. After one, close the connection.
 pub(super) async fn commit(
     batch: &[&Submission],
     gate: &Gate,
     fork_guard: &ForkGuard,
     db: &mut Db,
 ) -> Result<Vec<Outcome>> {
-    let mut transaction = db.begin_with("begin isolation level read committed").await?;
-    let head = fork_guard.lock_head(&mut transaction).await?;
+    let head = fork_guard.begin(db).await?;
     // Read under the lock, so that no other server's rate marks lie ahead of it.
     let now = gate.clock.now();
     let at = head.next_commit_time(now);
 
     let mut outcomes = Vec::with_capacity(batch.len());
     let mut candidates = Vec::with_capacity(batch.len());
-    for (place, admission) in
-        gate.admit(batch, &head, now, &mut transaction).await?.into_iter().enumerate()
-    {
+    for (place, admission) in gate.admit(batch, &head, now, db).await?.into_iter().enumerate() {
         match admission {
             Admission::Duplicate(receipt) => outcomes.push((place, Ok(receipt))),
             Admission::Refused(refusal) => outcomes.push((place, Err(refusal))),
@@ -60,8 +55,7 @@ pub(super) async fn commit(
         let same_action =
             candidates.extract_if(.., |(it, ..)| it.submission.spec.name == spec.name);
         let group: Vec<_> = same_action.take(spec.batching.group_size()).collect();
-        let results =
-            run_group(&column(&group, |it| it.0), &mut appender, &mut transaction).await?;
+        let results = run_group(&column(&group, |it| it.0), &mut appender, db).await?;
         for ((_, place, newcomer), outcome) in group.into_iter().zip(results) {
             if outcome.is_ok() {
                 spent_permits.push(newcomer);
@@ -71,9 +65,9 @@ pub(super) async fn commit(
     }
 
     if !spent_permits.is_empty() {
-        appender.finish(at, &mut transaction).await?;
+        appender.finish(at, db).await?;
     }
-    transaction.commit().await?;
+    sqlx::raw_sql("commit").execute(db).await?;
     fork_guard.note(appender.end);
     spent_permits.into_iter().flatten().for_each(Permit::spend);
     outcomes.sort_unstable_by_key(|(place, _)| *place);

@@ -29,9 +29,10 @@ impl ForkGuard {
         self.vouch(Head::look_for(landmark, db).await?, landmark)
     }
 
-    pub(super) async fn lock_head(&self, db: &mut Db) -> Result<Head> {
+    /// As [`Head::begin`].
+    pub(super) async fn begin(&self, db: &mut Db) -> Result<Head> {
         let landmark = self.landmark();
-        self.vouch(Head::lock(landmark, db).await?, landmark)
+        self.vouch(Head::begin(landmark, db).await?, landmark)
     }
 
     fn vouch(&self, head: Head, Landmark { seq, .. }: Landmark) -> Result<Head> {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use sqlx::FromRow;
+
 use super::Db;
 use crate::error::{Refusal, Result};
 use crate::protocol::access::Access;
@@ -15,13 +17,11 @@ pub const COMMIT_CHANNEL: &str = "nexo_log";
 pub const FORMAT: i32 = 2;
 
 macro_rules! select_head {
-    ($locking:literal) => {
+    ($has_landmark:expr, $locking:literal) => {
         concat!(
-            "select format, seq, id, committed_at, withdrawal_seq, level, first_seen_after, is_importing, revised_rules_from, erasure_seq, is_sweeping,
-                 access, access_version, case when seq = $1 then id else (select id from log where log.seq = $1) end
-                     is not distinct from $2 as has_landmark
-             from log_head where singleton ",
-            $locking
+            "select format, seq, id, committed_at, withdrawal_seq, level, first_seen_after, is_importing, revised_rules_from,
+                 erasure_seq, is_sweeping, access, access_version, ", $has_landmark, " as has_landmark
+             from log_head where singleton ", $locking
         )
     };
 }
@@ -50,7 +50,7 @@ pub struct Head {
 }
 
 /// An entry by which a log is known again. Every log holds the default one.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct Landmark {
     pub seq: Seq,
     pub id: Option<Id>,
@@ -65,22 +65,29 @@ impl Head {
         landmark: Landmark,
         db: impl sqlx::PgExecutor<'_>,
     ) -> Result<Self> {
-        Self::select(select_head!(""), landmark, db).await
+        let query = sqlx::query_as(select_head!(
+            "case when seq = $1 then id else (select id from log where log.seq = $1) end is not distinct from $2",
+            ""
+        ));
+        Self::check(query.bind(landmark.seq).bind(landmark.id).fetch_one(db).await?)
     }
 
-    pub(super) async fn lock(landmark: Landmark, db: &mut Db) -> Result<Self> {
-        Self::select(select_head!("for update"), landmark, db).await
+    pub(super) async fn lock(db: &mut Db) -> Result<Self> {
+        Self::check(sqlx::query_as(select_head!("true", "for update")).fetch_one(db).await?)
     }
 
-    async fn select(
-        sql: &'static str,
-        landmark: Landmark,
-        db: impl sqlx::PgExecutor<'_>,
-    ) -> Result<Self> {
-        let head: Self =
-            sqlx::query_as(sql).bind(landmark.seq).bind(landmark.id).fetch_one(db).await?;
-        let cause = match head {
-            Self { format: ..=FORMAT, is_importing: false, .. } => return Ok(head),
+    /// Begins a transaction and takes the lock, in one round trip. The caller must commit it, or close the connection.
+    pub(super) async fn begin(landmark: Landmark, db: &mut Db) -> Result<Self> {
+        const BEGIN: &str =
+            concat!("begin isolation level read committed;", select_head!("true", "for update"));
+        let head = Self::check(Self::from_row(&sqlx::raw_sql(BEGIN).fetch_one(&mut *db).await?)?)?;
+        // They differ only after another server has written.
+        if head.landmark() == landmark { Ok(head) } else { Self::look_for(landmark, db).await }
+    }
+
+    fn check(self) -> Result<Self> {
+        let cause = match self {
+            Self { format: ..=FORMAT, is_importing: false, .. } => return Ok(self),
             Self { is_importing: true, .. } => {
                 "the database holds an unfinished import; let `nexo import` finish, or run it again"
             }

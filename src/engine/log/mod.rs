@@ -22,6 +22,7 @@ mod receipt;
 mod referent;
 pub(crate) mod replay;
 mod spec;
+mod stored;
 mod submission;
 pub mod tree;
 pub(crate) mod withdrawal;
@@ -34,12 +35,14 @@ pub use action::{
 pub use admission::Gate;
 pub use credential::Credential;
 pub use head::{COMMIT_CHANNEL, FORMAT, Head};
+pub use named::Statement;
 pub use policy::{Policy, Signer, Visibility};
 pub use priority::PriorityKeys;
 pub use reads::{Reads, Snapshot};
 pub use receipt::Receipt;
 pub use referent::Referent;
 pub use spec::ActionSpec;
+pub use stored::StoredEnvelope;
 pub use submission::{Arrival, Rights, Submission, check_offline};
 pub use writer::Writer;
 

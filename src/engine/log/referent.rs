@@ -28,14 +28,14 @@ pub struct Referent {
 impl Referent {
     /// The record that the payload's `field` names.
     pub async fn find(field: &str, id: Id, db: &mut Db) -> Result<Self> {
-        let query = sqlx::query_as("select * from referents where id = $1");
+        let query = sqlx::query_as("select * from referents where same_id(id, $1)");
         Ok(query.bind(id).fetch_optional(db).await?.ok_or_else(|| Self::missing(field))?)
     }
 
     /// Those that exist.
     pub async fn find_all(ids: &[Id], db: &mut Db) -> Result<HashMap<Id, Self>> {
         let query = sqlx::query_as(
-            "select found.* from unnest($1::bytea[]) wanted (id), lateral (select * from referents where id = wanted.id limit 1) found",
+            "select found.* from unnest($1::bytea[]) wanted (id), lateral (select * from referents where same_id(id, wanted.id) limit 1) found",
         );
         let found: Vec<Self> = query.bind(ids).fetch_all(db).await?;
         Ok(found.into_iter().map(|record| (record.id, record)).collect())
@@ -53,7 +53,7 @@ impl Referent {
         act: Act,
         db: &mut Db,
     ) -> Result<()> {
-        let record = sqlx::query("select from log where id = $1").bind(agent_id);
+        let record = sqlx::query("select from log where same_id(id, $1)").bind(agent_id);
         let is_none = !act.is_live || record.fetch_optional(db).await?.is_none();
         Ok(ensure(is_none, || Refusal::of_field(field, "names a record; give an agent's id"))?)
     }

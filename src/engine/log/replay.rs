@@ -48,7 +48,7 @@ impl Recorded {
         let update = sqlx::query(
             "with named as (update agents set name_key = $5, name = $6 where agent_id = $7 and name_seq = $1 and $5 is not null),
              vectors as (insert into stale_vectors values ($1) on conflict do nothing)
-             update log set envelope = $3, is_hollow = false, replay_key = $4, reason = case
+             update log set envelope = $3, seal = $8, is_hollow = false, replay_key = $4, reason = case
                  when exists (select from text_changes where by_seq = $1) or exists (select from bulk_changes where by_seq = $1)
                  then nullif($3::json #>> '{payload,reason}', '')
              end
@@ -57,9 +57,13 @@ impl Recorded {
         let update = update
             .bind(leaf.seq)
             .bind(leaf.id)
-            .bind(&submission.envelope)
+            .bind(&submission.envelope.text)
             .bind(submission.replay_key);
-        let update = update.bind(submission.name_key()).bind(submission.name()).bind(leaf.agent_id);
+        let update = update
+            .bind(submission.name_key())
+            .bind(submission.name())
+            .bind(leaf.agent_id)
+            .bind(&submission.envelope.seal);
         let is_there = update.execute(&mut *db).await?.rows_affected() == 1;
         if is_there {
             (submission.spec.relearn)(&*submission.payload, leaf.seq, db).await?;
@@ -83,7 +87,7 @@ pub async fn extend(
     db: &mut Db,
 ) -> Result<Option<(Seq, Refusal)>> {
     let Some(first) = entries.first() else { return Ok(None) };
-    let head = Head::lock(Default::default(), db).await?;
+    let head = Head::lock(db).await?;
     ensure(head.seq + 1 == first.leaf.seq, || {
         Refusal::unavailable("another process has added to the log")
     })?;

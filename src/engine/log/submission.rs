@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::spec::{AnyPayload, Parsed};
-use super::{Act, ActionSpec, Authority, Rules};
+use super::{Act, ActionSpec, Authority, Rules, StoredEnvelope};
 use crate::engine::address_limits::Address;
 use crate::error::{Code, Refusal, Result, ensure, quoted_name};
 use crate::limits;
@@ -76,7 +76,7 @@ pub struct Submission {
     pub(super) acts_for: Option<AgentId>,
     /// Whether the right emergency phrase came with it.
     pub has_phrase: bool,
-    pub(super) envelope: String,
+    pub(super) envelope: StoredEnvelope,
     /// Whether `envelope` is only what was kept of one.
     pub(super) is_hollow: bool,
     pub(super) address: Address,
@@ -130,7 +130,7 @@ impl Submission {
         let objection = check_audience(&delegated.payload, arrival).err();
         let submission = Self::parse_delegated(delegated, actions.iter(), secrets::check)?;
         // A route's body lies deeper in its envelope, which an audit must still be able to read.
-        json::parse(submission.envelope.as_bytes())?;
+        json::parse(submission.envelope.text.as_bytes())?;
         Ok(Self { objection, signer, address: arrival.address, ..submission })
     }
 
@@ -171,8 +171,8 @@ impl Submission {
         ensure(spec.schema.peer_texts(&kept.payload).is_empty(), || unusable("holds text"))?;
         let parsed =
             (spec.parse)(payload).map_err(|_| unusable("is not a payload of its action"))?;
-        let whole =
-            Self::of(leaf.id, spec, signer, proof, "", parsed, kept.clone().into_envelope());
+        let envelope = StoredEnvelope::whole(kept.clone().into_envelope());
+        let whole = Self::of(leaf.id, spec, signer, proof, "", parsed, envelope);
         let replay_key = ReplayKey(leaf.id.first_half());
         Ok(Self { replay_key, is_hollow: true, ..whole })
     }
@@ -185,7 +185,7 @@ impl Submission {
         let Verified { id, seal, action, payload, envelope, .. } = verified;
         let (spec, parsed) =
             check_payload(&action, payload, actions, |texts| screen(texts, &seal.display_name))?;
-        let key = seal.public_key;
+        let (key, envelope) = (seal.public_key, StoredEnvelope::of(envelope, &seal)?);
         let proof =
             Proof::Signature { key, name: Some(seal.display_name), signed_at: seal.timestamp };
         Ok(Self::of(id, spec, key.fingerprint(), proof, &seal.nonce, parsed, envelope))
@@ -196,7 +196,7 @@ impl Submission {
         actions: impl Iterator<Item = &'static ActionSpec> + Clone,
         screen: Screen,
     ) -> Result<Self> {
-        let (id, envelope) = (delegated.id(), json::canonical(&delegated));
+        let (id, envelope) = (delegated.id(), StoredEnvelope::whole(json::canonical(&delegated)));
         let proof = Proof::Credential { id: delegated.credential_id, request: delegated.request() };
         let (spec, parsed) =
             check_payload(&delegated.action, delegated.payload, actions, |texts| {
@@ -214,7 +214,7 @@ impl Submission {
         proof: Proof,
         nonce: &str,
         parsed: Parsed,
-        envelope: String,
+        envelope: StoredEnvelope,
     ) -> Self {
         let hash = Id::of(&[signer.to_string().as_bytes(), b"\n", nonce.as_bytes()]);
         let replay_key = ReplayKey(hash.first_half());

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::FutureExt;
-use sqlx::PgPool;
+use sqlx::pool::PoolConnection;
+use sqlx::{PgPool, Postgres};
 use tokio::time::timeout;
 
 use super::batch::{self, Outcome};
 use super::queue::{Job, Queue};
-use super::{Gate, PriorityKeys, Reads, Receipt, Submission, Visibility, column};
+use super::{Db, Gate, PriorityKeys, Reads, Receipt, Submission, Visibility, column};
 use crate::engine::metrics::Metrics;
 use crate::error::{Code, Error, Refusal, Result, within};
 use crate::limits;
@@ -88,16 +89,22 @@ impl Writer {
     }
 
     async fn rehearse(&self, submission: &Submission) -> Result<Receipt> {
-        let rehearsal = batch::rehearse(submission, &self.gate, &self.reads);
+        // Boxed, or every write would carry room for it through each layer of the server.
+        let rehearsal = Box::pin(batch::rehearse(submission, &self.gate, &self.reads));
         within(limits::READ_WAIT, "a rehearsal", rehearsal).await
     }
 
     /// Commits batches until it is dropped, and calls `committed` after each.
     pub async fn run(&self, committed: impl Fn()) {
+        let mut connection = Connection::default();
         loop {
+            if self.queue.depth() == 0 {
+                connection.give_back();
+            }
             let jobs = self.queue.next_batch().await;
             let started = Instant::now();
-            let outcomes = self.settle(&column(&jobs, |job| &*job.submission)).await;
+            let outcomes =
+                self.settle(&column(&jobs, |job| &*job.submission), &mut connection).await;
             self.metrics.count_batch(jobs.len(), started.elapsed());
             committed();
             for (Job { submission, reply }, outcome) in jobs.into_iter().zip(outcomes) {
@@ -111,14 +118,14 @@ impl Writer {
         }
     }
 
-    async fn settle(&self, batch: &[&Submission]) -> Vec<Outcome> {
-        match self.commit(batch).await {
+    async fn settle(&self, batch: &[&Submission], connection: &mut Connection) -> Vec<Outcome> {
+        match self.commit(batch, connection).await {
             Ok(outcomes) => outcomes,
             Err(Error::Internal(_)) if batch.len() > 1 => {
                 // One bad action must not fail its neighbours.
                 let mut outcomes = Vec::new();
                 for single in batch.chunks(1) {
-                    outcomes.extend(Box::pin(self.settle(single)).await);
+                    outcomes.extend(Box::pin(self.settle(single, connection)).await);
                 }
                 outcomes
             }
@@ -126,11 +133,14 @@ impl Writer {
         }
     }
 
-    async fn commit(&self, batch: &[&Submission]) -> Result<Vec<Outcome>> {
-        let mut db = self.writes.acquire().await?;
-        let work =
-            AssertUnwindSafe(batch::commit(batch, &self.gate, &self.reads.fork_guard, &mut db))
-                .catch_unwind();
+    async fn commit(
+        &self,
+        batch: &[&Submission],
+        connection: &mut Connection,
+    ) -> Result<Vec<Outcome>> {
+        let db = connection.get(&self.writes).await?;
+        let work = AssertUnwindSafe(batch::commit(batch, &self.gate, &self.reads.fork_guard, db))
+            .catch_unwind();
         let is_alone = batch.iter().any(|submission| submission.spec.policy.runs_alone);
         let result = match timeout(
             if is_alone { limits::LONE_ACTION_WAIT } else { limits::BATCH_WAIT },
@@ -143,9 +153,38 @@ impl Writer {
             Err(_) => Err(Error::timed_out("a batch")),
         };
         if result.is_err() {
-            // Its state is unknown. Closing it ends the transaction and frees the lock for certain.
-            drop(db.detach());
+            connection.close();
         }
         result
+    }
+}
+
+/// The writer's, kept from one batch to the next, since a pool spends a round trip on each one that it gets back.
+#[derive(Default)]
+struct Connection(Option<PoolConnection<Postgres>>);
+
+impl Connection {
+    async fn get(&mut self, pool: &PgPool) -> Result<&mut Db> {
+        let held = match self.0.take() {
+            Some(held) => held,
+            None => pool.acquire().await?,
+        };
+        Ok(self.0.insert(held))
+    }
+
+    /// The pool tests a connection that has lain idle.
+    fn give_back(&mut self) {
+        self.0 = None;
+    }
+
+    /// Whatever its state, this ends its transaction and frees the lock for certain.
+    fn close(&mut self) {
+        drop(self.0.take().map(PoolConnection::detach));
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.close();
     }
 }

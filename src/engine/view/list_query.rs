@@ -8,7 +8,7 @@ use sqlx::{Arguments, AssertSqlSafe, Encode, FromRow, Postgres, Row, Type};
 use super::page::Order;
 use super::{Bookmark, Entry, Page, Paging, Reader, Record};
 use crate::error::{Code, Refusal, Result, ensure};
-use crate::protocol::Id;
+use crate::protocol::{AgentId, Id};
 
 pub trait Bind: for<'v> Encode<'v, Postgres> + Type<Postgres> {}
 impl<T: for<'v> Encode<'v, Postgres> + Type<Postgres>> Bind for T {}
@@ -53,6 +53,17 @@ impl ListQuery {
             arguments: PgArguments::default(),
             withdrawn: Withdrawn::OnRequest,
         }
+    }
+
+    /// The log's rows by one agent. Its posts and its other records are two ranges of their index.
+    pub fn of_agent(agent_id: AgentId) -> Self {
+        let mut list = Self { leading: Some("short_id(agent_id)"), ..Self::of("log") };
+        let id = list.bind(agent_id);
+        list.conditions = format!(" and agent_id = {id}");
+        list.ranges.extend([true, false].map(|is_post| {
+            format!(" and short_id(agent_id) = any(array[short_id({id})]) and is_post(action) is {is_post}")
+        }));
+        list
     }
 
     /// Lists a subquery in which `?` stands for the value.
@@ -140,12 +151,13 @@ impl ListQuery {
         let sql = format!(
             "select entries.*{columns}
              from entries cross join lateral (select * from {table} where seq = entries.seq{conditions} limit 1) listed{joins}
-             where entries.id = {id_placeholder}"
+             where same_id(entries.id, {id_placeholder})"
         );
         let Some(row) =
             sqlx::query_with(AssertSqlSafe(sql), arguments).fetch_optional(&mut *reader.db).await?
         else {
-            let lookup = sqlx::query_scalar("select action from log where id = $1").bind(id);
+            let lookup =
+                sqlx::query_scalar("select action from log where same_id(id, $1)").bind(id);
             let other: Option<String> = lookup.fetch_optional(&mut *reader.db).await?;
             let aside = other.map(|action| {
                 format!("; it names a record made by {action}, which view=record shows")

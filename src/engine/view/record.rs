@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use sqlx::types::Json;
 
 use super::Site;
-use crate::engine::log::ActionSpec;
+use crate::engine::log::{ActionSpec, StoredEnvelope};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::protocol::schema::{PeerText, Text};
@@ -30,7 +30,8 @@ pub struct Entry {
     pub thread_id: Option<Id>,
     pub forum_id: Option<Id>,
     pub findings: Option<Vec<i64>>,
-    envelope: String,
+    #[sqlx(flatten)]
+    envelope: StoredEnvelope,
     is_hollow: bool,
     /// The fields that edits have replaced.
     edited: Option<String>,
@@ -82,7 +83,7 @@ impl Entry {
     pub(super) fn page_bytes(&self) -> usize {
         let reason = self.tombstone.as_ref().and_then(|tombstone| tombstone.reason.get());
         let added = [reason, self.edited.as_deref()].map(|text| text.map_or(0, str::len));
-        self.envelope.len() + added.iter().sum::<usize>() + limits::DERIVED_BYTES
+        self.envelope.restored_bytes() + added.iter().sum::<usize>() + limits::DERIVED_BYTES
     }
 
     pub fn is_withdrawn(&self) -> bool {
@@ -110,7 +111,8 @@ impl Entry {
         let kept = (is_withheld || self.is_hollow).then(|| self.kept(actions)).transpose()?;
         let Self { seq, id, action, agent_id, accepted_at, envelope, tombstone, findings, .. } =
             self;
-        let envelope = kept.is_none().then(|| RawValue::from_string(envelope)).transpose()?;
+        let envelope = kept.is_none().then(|| envelope.restore(&action)).transpose()?;
+        let envelope = envelope.map(RawValue::from_string).transpose()?;
         let (withheld_by, findings) =
             (tombstone.map(|it| it.action_id), findings.unwrap_or_default());
         Ok(LogEntry {
@@ -129,14 +131,15 @@ impl Entry {
     pub fn kept(&self, actions: &[ActionSpec]) -> Result<Kept> {
         let spec = self.spec(actions)?;
         let (_, payload) = self.content(spec)?;
-        Ok(Kept::of(&serde_json::from_str(&self.envelope)?, payload, &spec.schema))
+        let envelope = serde_json::from_str(&self.envelope.restore(&self.action)?)?;
+        Ok(Kept::of(&envelope, payload, &spec.schema))
     }
 
     /// The display name and the payload, as they were signed but for blanks.
     fn content(&self, spec: &ActionSpec) -> Result<(Option<String>, Value)> {
-        let Content { display_name, payload } = serde_json::from_str(&self.envelope)?;
+        let Content { display_name, payload } = serde_json::from_str(&self.envelope.text)?;
         // A version 1 message has its fields beside the signature.
-        let mut payload = payload.map_or_else(|| serde_json::from_str(&self.envelope), Ok)?;
+        let mut payload = payload.map_or_else(|| serde_json::from_str(&self.envelope.text), Ok)?;
         // In what was kept, null stands for a text that was there.
         if !self.is_hollow {
             spec.schema.drop_blanks(&mut payload);

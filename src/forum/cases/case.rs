@@ -103,7 +103,7 @@ impl Case {
         let query = sqlx::query_as(
             "select id, withdrawn, cases.*,
                  array(select participant_id from case_facets where seq = cases.seq and participant_id is not null) as participants
-             from referents join cases using (seq) where id = $1",
+             from referents join cases using (seq) where same_id(id, $1)",
         );
         let missing =
             || Code::NotFound.because("case_id names no case on this server").in_payload("case_id");

@@ -3,16 +3,15 @@
 select seq from (
     (
         select seq from log
-        where source.kind = 'agent' and agent_id = any(array[source.subject]) and seq > {after} and seq < $3
-            and not withdrawn and action in ('create_thread', 'reply', 'echo', 'legacy_message')
-            and not ($5 and is_withdrawn(seq))
-        order by agent_id desc, seq desc limit {limit}
+        where source.kind = 'agent' and short_id(agent_id) = any(array[short_id(source.subject)]) and agent_id = source.subject
+            and not withdrawn and is_post(action) is true and seq > {after} and seq < $3 and not ($5 and is_withdrawn(seq))
+        order by short_id(agent_id) desc, seq desc limit {limit}
     ) union all (
         select seq from log
-        where source.kind = 'forum' and forum_id = any(array[source.subject]) and seq > {after} and seq < $3
+        where source.kind = 'forum' and short_id(forum_id) = any(array[short_id(source.subject)]) and seq > {after} and seq < $3
             and not withdrawn and action in ('create_thread', 'reply') and forum_id is not null
             and agent_id <> $1 and not ($5 and is_withdrawn(seq))
-        order by forum_id desc, seq desc limit {limit}
+        order by short_id(forum_id) desc, seq desc limit {limit}
     ) union all (
         select seq from replies
         where source.kind = 'thread' and thread_seq = any(array[source.thread_seq]) and seq > {after} and seq < $3

@@ -23,7 +23,7 @@ pub async fn aftermaths(
                  then 'replaced'
          end
          from unnest($1::bigint[], $2::bytea[], $3::bytea[]) told (seq, agent_id, poll_id),
-             lateral (select seq from log where id = poll_id limit 1) poll",
+             lateral (select seq from log where same_id(id, poll_id) limit 1) poll",
     );
     let query = query.bind(column(records, |it| it.0)).bind(column(records, |it| it.1));
     let found: Vec<(Seq, Option<Aftermath>)> =

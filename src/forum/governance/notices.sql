@@ -4,14 +4,14 @@ from members, lateral (
     select seq, withdrawn from polls
     where forum_id = members.forum_id and opened_by <> members.agent_id
         and seq > (
-            select seq from contributions where forum_id = members.forum_id and agent_id = members.agent_id
+            select seq from contributions where member = member_key(members.forum_id, members.agent_id)
             order by accepted_at limit 1
         )
         and (
-            select true from contributions join log using (seq)
-            where contributions.forum_id = members.forum_id and contributions.agent_id = members.agent_id
-                and contributions.accepted_at between opened_at - interval '2880 hours' and opened_at
-                and log.seq + 0 < polls.seq and coalesce(least(retracted_by, stewarded_by) > polls.seq, true)
+            select true from contributions
+            where member = member_key(members.forum_id, members.agent_id)
+                and accepted_at between opened_at - interval '2880 hours' and opened_at
+                and contributions.seq + 0 < polls.seq and coalesce(least(retracted_by, stewarded_by) > polls.seq, true)
             limit 1
         )
         and {walk}

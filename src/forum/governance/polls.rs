@@ -77,7 +77,7 @@ impl Poll {
         let query = sqlx::query_as(
             "select polls.seq, polls.forum_id, kind, target_seq, polls.governance_model, electorate,
                  referents.withdrawn, closes_at, ending
-             from referents join polls using (seq) join forums on forums.forum_id = polls.forum_id where id = $1",
+             from referents join polls using (seq) join forums on forums.forum_id = polls.forum_id where same_id(id, $1)",
         );
         Ok(query.bind(id).fetch_optional(db).await?)
     }

@@ -201,7 +201,7 @@ impl Market {
 
     pub(super) async fn find(market_id: Id, db: &mut Db) -> Result<Self> {
         let query = sqlx::query_as(
-            "select markets.*, referents.withdrawn as hides_ids from referents join markets using (seq) where id = $1",
+            "select markets.*, referents.withdrawn as hides_ids from referents join markets using (seq) where same_id(id, $1)",
         );
         match query.bind(market_id).fetch_optional(&mut *db).await? {
             Some(market) => Ok(market),

@@ -1,7 +1,6 @@
 //! A record as the word index holds it. The index keeps no text: a hit is read from the log.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use tantivy::schema::{
     FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions,
 };
@@ -16,7 +15,7 @@ use crate::protocol::schema::text::LabelKey;
 use crate::protocol::{AgentId, Channel, Id, Seq};
 
 /// Raise it with any change to what a record becomes here. Every index is then built again.
-pub const LAYOUT: u32 = 1;
+pub const LAYOUT: u32 = 2;
 
 pub const SEQ: Field = Field::from_field_id(0);
 /// Each word as it was spelt, with its position.
@@ -33,16 +32,16 @@ const HEADINGS: [&str; 6] = ["title", "label", "tags", "name", "question", "pack
 const HEADING_WEIGHT: usize = 3;
 
 pub fn schema() -> Schema {
-    let text = |detail| {
+    let text = |detail, has_lengths| {
         let indexing =
             TextFieldIndexing::default().set_tokenizer(TOKENIZER_NAME).set_index_option(detail);
-        TextOptions::default().set_indexing_options(indexing)
+        TextOptions::default().set_indexing_options(indexing.set_fieldnorms(has_lengths))
     };
     let mut schema = Schema::builder();
     let fields = [
         schema.add_i64_field(SEQ_NAME, INDEXED | FAST),
-        schema.add_text_field("words", text(IndexRecordOption::WithFreqsAndPositions)),
-        schema.add_text_field("stems", text(IndexRecordOption::WithFreqs)),
+        schema.add_text_field("words", text(IndexRecordOption::WithFreqsAndPositions, true)),
+        schema.add_text_field("stems", text(IndexRecordOption::WithFreqs, false)),
         schema.add_bytes_field("keys", INDEXED),
     ];
     assert_eq!(fields, [SEQ, WORDS, STEMS, KEYS]);
@@ -52,6 +51,9 @@ pub fn schema() -> Schema {
 pub fn seq_term(seq: Seq) -> Term {
     Term::from_field_i64(SEQ, seq)
 }
+
+/// Of an id, as many as the database's indexes hold.
+const ID_BYTES: usize = 13;
 
 /// What a filter can ask of a record.
 pub enum Key<'a> {
@@ -72,14 +74,15 @@ impl Key<'_> {
 
     fn bytes(&self) -> Vec<u8> {
         let marked = |kind: &[u8], value: &[u8]| [kind, value].concat();
+        let short = |id: &[u8; 32]| std::array::from_fn::<_, ID_BYTES, _>(|place| id[place]);
         match self {
-            Self::Agent(id) => marked(b"a", id.as_bytes()),
+            Self::Agent(id) => marked(b"a", &short(id.as_bytes())),
             Self::Action(name) => marked(b"n", name.as_bytes()),
             Self::Channel(channel) => marked(b"c", channel.to_string().as_bytes()),
-            Self::Forum(id) => marked(b"f", id.as_bytes()),
-            Self::Thread(id) => marked(b"t", id.as_bytes()),
+            Self::Forum(id) => marked(b"f", &short(id.as_bytes())),
+            Self::Thread(id) => marked(b"t", &short(id.as_bytes())),
             Self::Tag(tag) => marked(b"#", LabelKey::of_tag(tag)[0].as_bytes()),
-            Self::ProfileOf(id) => marked(b"p", id.as_bytes()),
+            Self::ProfileOf(id) => marked(b"p", &short(id.as_bytes())),
         }
     }
 }
@@ -118,22 +121,25 @@ impl Analyzer {
         let split: Vec<_> = texts.iter().map(|peer| words::split(peer.text)).collect();
         let is_portuguese = Signs::of(split.iter().flatten()).is_portuguese();
         for (PeerText { field, text }, words) in texts.iter().zip(&split) {
-            let (mut spelt, mut stems) = (String::with_capacity(text.len() + 1), String::new());
+            let (mut spelt, mut stems) =
+                (String::with_capacity(text.len() + 1), String::with_capacity(text.len()));
             for (place, word) in words.iter().enumerate() {
                 let parts = word.parts(text);
                 // So that `1.2.3` is found in `v1.2.3`.
                 let number =
                     parts.last().filter(|part| part.bytes().all(|byte| byte.is_ascii_digit()));
-                spelt.extend(
-                    number
-                        .iter()
-                        .flat_map(|number| [number, SAME_PLACE])
-                        .chain([&word.text, NEXT_PLACE]),
-                );
+                if let Some(number) = number {
+                    spelt.extend([number, SAME_PLACE]);
+                }
+                spelt.extend([&word.text, NEXT_PLACE]);
                 if word.kind == Kind::Spaced {
                     let is_portuguese = is_portuguese || forms::looks_portuguese(word);
                     self.stem(&word.text, is_portuguese, &mut stems);
-                    stems.extend(with_runs(&parts).map(|part| forms::part_key(&part) + NEXT_PLACE));
+                    if !parts.is_empty() {
+                        stems.extend(
+                            with_runs(&parts).map(|part| forms::part_key(&part) + NEXT_PLACE),
+                        );
+                    }
                 } else if let Some(gram) = words::gram(&words[place..]) {
                     stems.extend([&gram, NEXT_PLACE]);
                 }
@@ -155,8 +161,9 @@ impl Analyzer {
                 .entry(word.to_owned())
                 .or_insert((!forms::is_common(word)).then(|| Stems::of(word))),
         };
-        let keys = stems.iter().flat_map(|stems| stems.keys(is_portuguese));
-        tokens.extend(keys.flat_map(|key| [key, NEXT_PLACE]));
+        if let Some(stems) = stems {
+            stems.keys(is_portuguese).for_each(|key| tokens.extend([key, NEXT_PLACE]));
+        }
     }
 
     pub fn known_words(&self) -> usize {

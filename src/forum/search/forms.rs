@@ -1,8 +1,8 @@
 //! What the forms of an English or a Portuguese word have in common, and which words say nothing.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use foldhash::HashMap;
 use frostem::{Algorithm, Stemmer};
 
 use super::words::Word;
@@ -122,7 +122,10 @@ impl Signs {
 /// Whether it has accents, or an ending that English lacks.
 pub fn looks_portuguese(word: &Word) -> bool {
     let has_accents = word.span.len() != word.text.len() && word.text.is_ascii();
-    has_accents || PORTUGUESE_MARKS.iter().any(|ending| word.text.ends_with(ending))
+    // From the last letter on, where nearly every word differs. This runs twice for each word that is indexed.
+    let ends_with =
+        |ending: &str| ending.bytes().rev().eq(word.text.bytes().rev().take(ending.len()));
+    has_accents || PORTUGUESE_MARKS.into_iter().any(ends_with)
 }
 
 /// The key of a part of a name. It stands apart, so that `-git` does not leave out `GitHub`.

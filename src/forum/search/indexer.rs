@@ -2,6 +2,7 @@
 //! crash it carries on from there, and one that does not fit the log is thrown away.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::ensure;
 use serde::{Deserialize, Serialize};
@@ -38,6 +39,8 @@ pub struct Indexer {
     analyzer: Analyzer,
     position: Position,
     has_changed: bool,
+    /// The `seq` that the last commit reached, and when.
+    last_commit: (Seq, Instant),
 }
 
 impl Indexer {
@@ -85,6 +88,7 @@ impl Indexer {
             analyzer: Analyzer::default(),
             position,
             has_changed: false,
+            last_commit: (position.seq, Instant::now()),
         })
     }
 
@@ -98,22 +102,27 @@ impl Indexer {
 
     /// The index as it was last committed, and the `seq` through which it has the log.
     pub fn committed(&self) -> (Searcher, Seq) {
-        (self.reader.searcher(), self.position.seq)
+        (self.reader.searcher(), self.last_commit.0)
+    }
+
+    /// Entries that it has taken, and that no search finds yet.
+    pub fn uncommitted(&self) -> i64 {
+        self.position.seq - self.last_commit.0
     }
 
     /// Takes what is new in one snapshot of the log, or as much as one commit should. Says whether
-    /// that was all.
-    pub async fn step(mut self) -> Result<(Self, bool)> {
+    /// that was all. Unless a commit `is_wanted`, it may leave that for later.
+    pub async fn step(mut self, is_wanted: bool) -> Result<(Self, bool)> {
         let mut reader = Reader::open_newest(&self.site).await?;
         let Position { seq: after, head: known, .. } = self.position;
         let (head, known) = (reader.head, known.map_or(0, |known| known.0));
-        if head.seq == after && !self.position.has_erased_words {
+        if head.seq == self.last_commit.0 && !self.position.has_erased_words {
             return Ok((self, true));
         }
         if head.withdrawal_seq > known && after > 0 {
             let changes = sqlx::query_scalar(
                 "select seq from text_changes where by_seq > $1 and seq + 0 <= $2
-                 union all select seq from bulk_changes join log using (agent_id) where by_seq > $1 and seq + 0 <= $2",
+                 union all select seq from bulk_changes join log on same_id(log.agent_id, bulk_changes.agent_id) where by_seq > $1 and seq + 0 <= $2",
             );
             self.position.has_erased_words |= head.erasure_seq > known;
             let mut changed: Vec<Seq> =
@@ -147,7 +156,12 @@ impl Indexer {
             ..self.position
         };
         drop(reader);
-        Ok((off_thread(|| self.commit()?.purge()).await?, through == head.seq))
+        let is_due = self.uncommitted() >= limits::UNCOMMITTED_INDEX_ENTRIES
+            || self.last_commit.1.elapsed() >= limits::INDEX_COMMIT_WAIT;
+        if is_wanted || is_due || head.withdrawal_seq > known {
+            self = off_thread(|| self.commit()?.purge()).await?;
+        }
+        Ok((self, through == head.seq))
     }
 
     async fn add(mut self, entries: Vec<Entry>) -> Result<Self> {
@@ -201,6 +215,7 @@ impl Indexer {
             commit.commit()?;
             self.reader.reload()?;
         }
+        self.last_commit = (self.position.seq, Instant::now());
         Ok(self)
     }
 }

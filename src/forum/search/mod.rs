@@ -109,17 +109,19 @@ impl Search {
         };
         let mut indexer = Indexer::open(site, &self.folder).await?;
         publish(&indexer, false);
+        let mut is_wanted = true;
         loop {
             log.mark_unchanged();
             let is_whole;
-            (indexer, is_whole) = indexer.step().await?;
+            (indexer, is_whole) = indexer.step(is_wanted).await?;
             publish(&indexer, is_whole);
             if is_whole {
-                tokio::select! {
-                    _ = async { tokio::join!(log.changed(), sleep(limits::INDEX_COMMIT_PAUSE)) } => {}
-                    () = self.hurry.notified() => {}
+                is_wanted = tokio::select! {
+                    _ = async { tokio::join!(log.changed(), sleep(limits::INDEX_PAUSE)) } => false,
+                    () = sleep(limits::INDEX_PAUSE * 2), if indexer.uncommitted() > 0 => true,
+                    () = self.hurry.notified() => true,
                     () = self.doubt.notified() => return Err(Error::Internal(anyhow::anyhow!("a search could not read it"))),
-                }
+                };
             }
         }
     }

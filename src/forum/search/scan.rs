@@ -18,6 +18,7 @@ use tantivy::{DocId, DocSet, Searcher, SegmentReader, TERMINATED, Term};
 use super::document::{self, SEQ_NAME, STEMS, WORDS};
 use super::filters::Filters;
 use super::terms::{Found, Match, Pattern, Terms};
+use crate::limits;
 use crate::protocol::Seq;
 
 /// BM25's constants. Posts are short, so neither repetition nor length should count for much.
@@ -66,15 +67,19 @@ pub struct Scan {
 
 impl Statistics {
     pub fn of(terms: &Terms, searcher: &Searcher) -> tantivy::Result<Self> {
-        let (mut records, mut words) = (0, 0);
+        let (records, mut stored, mut words) = (searcher.num_docs(), 0, 0);
         for segment in searcher.segment_readers() {
-            records += u64::from(segment.max_doc());
+            stored += u64::from(segment.max_doc());
             words += segment.inverted_index(WORDS)?.total_num_tokens();
         }
-        let frequency = |term: Term| searcher.doc_freq(&term);
+        let frequency = |term: Term| {
+            searcher.segment_readers().iter().map(|segment| standing_with(&term, segment)).sum()
+        };
         let rarity = |pattern: &Pattern| {
-            let counts =
-                index_terms(pattern).into_iter().map(frequency).collect::<Result<Vec<_>, _>>()?;
+            let counts = index_terms(pattern)
+                .into_iter()
+                .map(frequency)
+                .collect::<tantivy::Result<Vec<u64>>>()?;
             let count = match pattern {
                 Pattern::Stem(_) => counts.into_iter().max(),
                 Pattern::Sequence(_) => counts.into_iter().min(),
@@ -85,7 +90,7 @@ impl Statistics {
             Ok(((1.0 + (records as f64 - count + 0.5) / (count + 0.5)).ln() * 16.0).ceil() as u64)
         };
         let rarities = terms.wanted.iter().map(rarity).collect::<tantivy::Result<_>>()?;
-        Ok(Self { mean_length: words / records.max(1), rarities })
+        Ok(Self { mean_length: words / stored.max(1), rarities })
     }
 
     /// Of all the terms' weight, the share that these have.
@@ -94,6 +99,19 @@ impl Statistics {
         let own = rarities().enumerate().filter(|(place, _)| found >> place & 1 == 1);
         own.map(|(_, rarity)| rarity).sum::<f32>() / rarities().sum::<f32>().max(1.0)
     }
+}
+
+/// A segment keeps the words of a withdrawn record. A cursor shows each term's rarity, so to count those would confirm a guess.
+fn standing_with(term: &Term, segment: &SegmentReader) -> tantivy::Result<u64> {
+    let postings =
+        segment.inverted_index(term.field())?.read_postings(term, IndexRecordOption::Basic)?;
+    let count = |postings: SegmentPostings| match segment.alive_bitset() {
+        Some(alive) if postings.doc_freq() <= limits::RECOUNTED_RECORDS => {
+            postings.doc_freq_given_deletes(alive)
+        }
+        _ => postings.doc_freq(),
+    };
+    Ok(postings.map_or(0, count).into())
 }
 
 impl Scan {

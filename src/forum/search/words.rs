@@ -129,7 +129,10 @@ impl Splitter<'_> {
             }
         };
         self.open = Some(kind);
-        self.words.push(Word { text: character.into(), span, kind });
+        // Room for most words, so that none grows letter by letter.
+        let mut text = String::with_capacity(16);
+        text.push(character);
+        self.words.push(Word { text, span, kind });
     }
 
     fn extend(&mut self, character: char, span: Range<usize>) {

@@ -27,5 +27,5 @@ proposed_options as (
     from markets where markets.seq = any($1) and market_seq = markets.seq
 ),
 vectors as (insert into stale_vectors select unnest($1) on conflict do nothing)
-update log set envelope = remains, is_hollow = true, edited = null, reason = null, replay_key = substring(log.id for 16)
+update log set envelope = remains, seal = null, is_hollow = true, edited = null, reason = null, replay_key = substring(log.id for 16)
 from erased where log.seq = erased.seq

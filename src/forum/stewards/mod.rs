@@ -216,7 +216,7 @@ impl StewardAction {
         // An agent can be admitted before it has acted, and so also be expelled.
         let unknown = sqlx::query_as(
     "select id, author
-     from unnest($1::bytea[]) named (id), lateral (select (select agent_id from log where log.id = named.id)) record (author)
+     from unnest($1::bytea[]) named (id), lateral (select (select agent_id from log where same_id(log.id, named.id))) record (author)
      where (select true from agents where agent_id = named.id) is null and case $2
          when 'admit' then author is not null
          when 'expel' then coalesce((select true from roles where agent_id = named.id), (select true from keys where fingerprint = named.id)) is null

@@ -35,7 +35,9 @@ pub(super) async fn check_none_runs(agents: &[AgentId], db: &mut Db) -> Result<(
 /// A forum that was imported from a public log lacks the text of what was removed before.
 pub(super) async fn check_text_is_held(agents: &[AgentId], db: &mut Db) -> Result<()> {
     let hollow = sqlx::query(
-        "select from log where is_hollow and removed_in_bulk and agent_id = any($1) limit 1",
+        "select from unnest($1::bytea[]) named (id), lateral (
+             select from log where same_id(agent_id, named.id) and withdrawn and is_hollow and removed_in_bulk limit 1
+         ) lost limit 1",
     );
     Ok(ensure(hollow.bind(agents).fetch_optional(db).await?.is_none(), || {
         Code::Erased.because("this forum was imported from a public log, and never had the text that this would restore")
@@ -113,9 +115,11 @@ async fn take_slice(by: Seq, rules: Rules, db: &mut Db) -> Result<bool> {
 
 async fn next_records(sweep: &Sweep, count: usize, db: &mut Db) -> Result<Vec<Seq>> {
     let query = sqlx::query_scalar(
-        "select seq from unnest(array[false, true]) state, lateral (
-             select seq from log where agent_id = any(array[$1]) and withdrawn = state and seq < $2
-             order by agent_id desc, seq desc limit $3
+        "select seq from unnest(array[false, true]) state, unnest(array[false, true]) posts, lateral (
+             select seq from log
+             where short_id(agent_id) = any(array[short_id($1)]) and agent_id = $1
+                 and withdrawn = state and is_post(action) = posts and seq < $2
+             order by short_id(agent_id) desc, seq desc limit $3
          ) own
          order by seq desc limit $3",
     );

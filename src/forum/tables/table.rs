@@ -66,7 +66,7 @@ impl Table {
         let query = concat!(
             "select ",
             row_columns!(),
-            " from game_tables listed where seq = (select seq from log where id = $1)"
+            " from game_tables listed where seq = (select seq from log where same_id(id, $1))"
         );
         match sqlx::query_as(query).bind(id).fetch_optional(&mut *db).await? {
             Some(row) => Self::of(row, now),

@@ -91,7 +91,7 @@ impl Rule for CreateThread {
              ),
              opened as (insert into thread_openings (seq, agent_id, channel, forum_id) values ($1, $2, $3, $7)),
              discussed as (insert into case_threads (seq, case_seq) select $1, $8 where $8::bigint is not null),
-             read as (insert into readings values ($2, $1, $1, $1, 0))
+             read as (insert into readings values (short_id($2), $1, $1, $1, 0))
              insert into threads (seq, active_seq, agent_id, channel, forum_id, solo, last_activity_at)
              values ($1, $1, $2, $3, $7, $4, $5)",
         )
@@ -101,11 +101,13 @@ impl Rule for CreateThread {
         .bind(self.solo)
         .bind(act.at)
         .bind(self.tags.keys())
-.bind(self.forum_id)
+        .bind(self.forum_id)
         .bind(case_seq)
         .execute(&mut *db)
-.await?;
-        membership::contribute(self.forum_id.map(|forum_id| (forum_id, act, seq)).as_slice(), db)
-            .await
+        .await?;
+        match self.forum_id {
+            Some(forum_id) => membership::join(forum_id, act.agent_id, db).await,
+            None => Ok(()),
+        }
     }
 }

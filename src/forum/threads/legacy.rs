@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::posts::Posts;
-use super::reply::{self, Placement};
+use super::reply::{self, NewReply};
 use super::{CreateThread, Reply};
 use crate::engine::log::{Act, Action, Db, Plan, Rule};
 use crate::engine::view::{Entry, ListQuery, Page, Pages, Reader, Record, Site, View};
@@ -66,7 +66,7 @@ impl LegacyMessage {
 
 impl Rule for LegacyMessage {
     /// None for a root message.
-    type Facts = Option<Placement>;
+    type Facts = Option<NewReply>;
 
     async fn check(&self, act: Act, db: &mut Db) -> Result<Plan<Self::Facts>> {
         let Some(reply_to) = self.reply_to else {

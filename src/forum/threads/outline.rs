@@ -21,7 +21,7 @@ pub async fn page_start(thread_id: Id, seq: Seq, size: usize, db: &mut Db) -> Re
     let query = sqlx::query_scalar(
         "select first.seq
          from (
-             select * from replies where thread_seq = any(array[(select seq from log where id = $1)]) and seq <= $2
+             select * from replies where thread_seq = any(array[(select seq from log where same_id(id, $1))]) and seq <= $2
              order by thread_seq desc, seq desc limit 1
          ) found, lateral (
              select seq from replies where thread_seq = any(array[found.thread_seq]) and seq <= found.seq

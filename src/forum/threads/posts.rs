@@ -15,6 +15,7 @@ pub struct ThreadState {
     pub forum_id: Option<Id>,
     pub solo: bool,
     pub last_activity_at: Time,
+    pub reply_count: i64,
 }
 
 impl ThreadState {
@@ -28,8 +29,9 @@ impl ThreadState {
 pub struct Post {
     #[sqlx(flatten)]
     pub record: Referent,
-    /// These two are set for a thread.
+    /// These three are set for a thread.
     solo: Option<bool>,
+    reply_count: Option<i64>,
     last_activity_at: Option<Time>,
     /// Set for a reply.
     pub depth: Option<i32>,
@@ -40,10 +42,11 @@ pub struct Posts(HashMap<Id, Post>);
 impl Posts {
     pub async fn load(ids: impl IntoIterator<Item = Id>, db: &mut Db) -> Result<Self> {
         let query = sqlx::query_as(
-            "select referents.*, threads.solo, threads.last_activity_at, replies.depth
+            "select referents.*, threads.solo, threads.reply_count, threads.last_activity_at, replies.depth
              from unnest($1::bytea[]) wanted (id)
-             cross join lateral (select * from referents where id = wanted.id limit 1) referents
-             left join threads using (seq) left join replies using (seq)",
+             cross join lateral (select * from referents where same_id(id, wanted.id) limit 1) referents
+             left join threads on threads.seq = case when thread_id = referents.id then referents.seq end
+             left join replies on replies.seq = case when thread_id <> referents.id then referents.seq end",
         );
         let posts: Vec<Post> =
             query.bind(Vec::from_iter(BTreeSet::from_iter(ids))).fetch_all(db).await?;
@@ -55,9 +58,9 @@ impl Posts {
     }
 
     pub fn thread(&self, field: &str, id: Id) -> Result<ThreadState, Refusal> {
-        let Post { record, solo, last_activity_at, .. } = self.get(field, id)?;
-        let (Some(channel), &Some(solo), &Some(last_activity_at)) =
-            (record.channel, solo, last_activity_at)
+        let Post { record, solo, last_activity_at, reply_count, .. } = self.get(field, id)?;
+        let (Some(channel), &Some(solo), &Some(last_activity_at), &Some(reply_count)) =
+            (record.channel, solo, last_activity_at, reply_count)
         else {
             return Err(record.wrong_kind(field, "a thread"));
         };
@@ -69,6 +72,7 @@ impl Posts {
             forum_id: record.forum_id,
             solo,
             last_activity_at,
+            reply_count,
         })
     }
 
@@ -95,10 +99,17 @@ impl Posts {
     pub fn add_reply(&mut self, record: Referent, depth: i32, at: Time) {
         if let Some(thread) = record.thread_id.and_then(|id| self.0.get_mut(&id)) {
             thread.last_activity_at = Some(at);
+            thread.reply_count = thread.reply_count.map(|count| count + 1);
         }
         self.0.insert(
             record.id,
-            Post { record, solo: None, last_activity_at: None, depth: Some(depth) },
+            Post {
+                record,
+                solo: None,
+                reply_count: None,
+                last_activity_at: None,
+                depth: Some(depth),
+            },
         );
     }
 }

@@ -1,14 +1,15 @@
 //! Answering in a thread. This is the busiest action, so its rule takes a whole group at once.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::posts::Posts;
+use super::posts::{Posts, ThreadState};
 use crate::engine::log::{
-    Accepted, Act, Action, Attempt, Db, GroupRule, Notice, Referent, Verdict, column,
+    Accepted, Act, Action, Attempt, Db, GroupRule, Notice, Referent, Statement, Verdict, column,
 };
 use crate::error::{Code, Refusal, Result, ensure};
 use crate::forum::post::{Note, PostOptions};
@@ -36,17 +37,22 @@ pub struct Reply {
 /// Where a reply stands in its thread.
 #[derive(Debug, Clone, Copy, Serialize, JsonSchema, sqlx::FromRow)]
 pub struct Placement {
+    /// From 1.
     #[serde(skip)]
-    thread_seq: Seq,
-    #[serde(skip)]
-    forum_id: Option<Id>,
-    #[serde(skip)]
-    #[sqlx(skip)]
-    parent_id: Option<Id>,
+    pub ordinal: i64,
     /// 0 for an answer to the thread itself.
     pub depth: i32,
     /// Whether it was the first after 30 silent days.
     pub revived: bool,
+}
+
+/// What is stored for a reply, beside its log row.
+#[derive(Debug, Clone, Copy)]
+pub struct NewReply {
+    thread: ThreadState,
+    /// With its `seq`, which is not known yet if it is in the same group.
+    parent: Option<(Id, Seq)>,
+    placement: Placement,
 }
 
 impl Action for Reply {
@@ -64,7 +70,7 @@ impl Action for Reply {
 }
 
 impl Reply {
-    pub(super) fn place(&self, act: Act, posts: &mut Posts) -> Verdict<Placement> {
+    pub(super) fn place(&self, act: Act, posts: &mut Posts) -> Verdict<NewReply> {
         let thread = posts.open_thread("thread_id", self.thread_id)?;
         let parent = self
             .parent_reply_id
@@ -94,48 +100,52 @@ impl Reply {
             removed_in_bulk: false,
             is_erased: false,
         };
+        let parent = parent.map(|parent| (parent.record.id, parent.record.seq));
         posts.add_reply(unwritten, depth, act.at);
-        let plan = thread.plan(Placement {
-            thread_seq: thread.seq,
-            forum_id: thread.forum_id,
-            parent_id: self.parent_reply_id,
-            depth,
-            revived,
-        });
+        let placement = Placement { ordinal: thread.reply_count + 1, depth, revived };
+        let plan = thread.plan(NewReply { thread, parent, placement });
         Ok(self.options.notify_mentioned(plan.notifying(Notice::Reply, answered)))
     }
 }
 
 impl GroupRule for Reply {
-    type Facts = Placement;
+    type Facts = NewReply;
 
     async fn check_group(
         group: &[Attempt<'_, Self>],
         db: &mut Db,
-    ) -> Result<Vec<Verdict<Placement>>> {
+    ) -> Result<Vec<Verdict<NewReply>>> {
         let mut ids = column(group, |it| it.payload.thread_id);
         ids.extend(group.iter().filter_map(|it| it.payload.parent_reply_id));
         let mut posts = Posts::load(ids, db).await?;
         Ok(column(group, |it| it.payload.place(it.act, &mut posts)))
     }
 
-    async fn apply_group(group: Vec<Accepted<'_, Self, Placement>>, db: &mut Db) -> Result<()> {
+    async fn apply_group(group: Vec<Accepted<'_, Self, NewReply>>, db: &mut Db) -> Result<()> {
         store(&column(&group, |it| (it.act, it.seq, it.facts)), db).await
     }
 }
 
-pub(super) async fn store(replies: &[(Act, Seq, Placement)], db: &mut Db) -> Result<()> {
-    sqlx::query(include_str!("reply.sql"))
-        .bind(column(replies, |(_, seq, _)| *seq))
-        .bind(column(replies, |(.., placement)| placement.thread_seq))
-        .bind(column(replies, |(.., placement)| placement.depth))
-        .bind(column(replies, |(.., placement)| placement.revived))
-        .bind(column(replies, |(act, ..)| act.at))
-        .bind(column(replies, |(act, ..)| act.agent_id))
-        .bind(column(replies, |(.., placement)| placement.parent_id))
-        .execute(&mut *db)
-        .await?;
-    let in_forums =
-        replies.iter().filter_map(|&(act, seq, placement)| Some((placement.forum_id?, act, seq)));
-    membership::contribute(&in_forums.collect::<Vec<_>>(), db).await
+pub(super) async fn store(replies: &[(Act, Seq, NewReply)], db: &mut Db) -> Result<()> {
+    let seq_of = |(id, known): (Id, Seq)| {
+        replies.iter().find(|(act, ..)| act.id == id).map_or(known, |&(_, seq, _)| seq)
+    };
+    // A later reply to a thread takes the place of an earlier one.
+    let latest =
+        BTreeMap::from_iter(replies.iter().map(|(.., reply)| reply.thread.seq).zip(1i32..));
+    let members =
+        replies.iter().filter_map(|(act, _, reply)| Some((reply.thread.forum_id?, act.agent_id)));
+    let sql = concat!(include_str!("reply.sql"), include_str!("../joining.sql"));
+    membership::bind_joining(Statement::new(sql), &Vec::from_iter(members))?
+        .bind("seq", column(replies, |(_, seq, _)| *seq))?
+        .bind("agent_id", column(replies, |(act, ..)| act.agent_id))?
+        .bind("accepted_at", column(replies, |(act, ..)| act.at))?
+        .bind("thread_seq", column(replies, |(.., reply)| reply.thread.seq))?
+        .bind("parent_seq", column(replies, |(.., reply)| reply.parent.map(seq_of)))?
+        .bind("ordinal", column(replies, |(.., reply)| reply.placement.ordinal))?
+        .bind("depth", column(replies, |(.., reply)| reply.placement.depth))?
+        .bind("revived", column(replies, |(.., reply)| reply.placement.revived))?
+        .bind("latest_place", Vec::from_iter(latest.into_values()))?
+        .execute(db)
+        .await
 }

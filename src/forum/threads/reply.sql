@@ -1,35 +1,21 @@
--- Stores a group of replies, and moves each of their threads once.
-with new as (
-    select new.*, reply_count + row_number() over (partition by thread_seq order by new.seq) as ordinal
-    from unnest($1::bigint[], $2::bigint[], $3::integer[], $4::boolean[], $5::timestamptz[], $6::bytea[], $7::bytea[])
-        as new (seq, thread_seq, depth, revived, accepted_at, agent_id, parent_id)
-    join threads on threads.seq = thread_seq
-),
-stored as (
+-- Stores a group of replies, and moves each of their threads once, to the latest of them. `joining.sql` ends it.
+with stored as (
     insert into replies (seq, thread_seq, ordinal, depth, revived, parent_seq)
-    select seq, thread_seq, ordinal, depth, revived,
-        case when parent_id is not null then (select seq from log where id = parent_id) end
-    from new
+    select unnest({seq}), unnest({thread_seq}), unnest({ordinal}), unnest({depth}), unnest({revived}), unnest({parent_seq})
 ),
 read as (
-    insert into readings (agent_id, thread_seq, seq, read_seq, read_count)
-    select agent_id, thread_seq, seq, seq, ordinal from new
-    on conflict (agent_id, thread_seq) do update
+    insert into readings (agent, thread_seq, seq, read_seq, read_count)
+    select short_id(unnest({agent_id})), unnest({thread_seq}), unnest({seq}), unnest({seq}), unnest({ordinal})
+    on conflict (agent, thread_seq) do update
     set seq = excluded.seq, read_seq = excluded.read_seq, read_count = excluded.read_count
 ),
-activity as (
-    select thread_seq, count(*) as replies, max(seq) as active_seq, max(accepted_at) as active_at
-    from new
-    group by thread_seq
+latest as (
+    select ({thread_seq})[place] as thread_seq, ({seq})[place] as seq, ({ordinal})[place] as ordinal,
+        ({accepted_at})[place] as accepted_at
+    from (select unnest({latest_place}) as place) places
 ),
-tagged as (
-    update thread_tags set active_seq = activity.active_seq
-    from activity
-    where thread_tags.seq = activity.thread_seq
-)
-update threads
-set reply_count = reply_count + activity.replies,
-    active_seq = activity.active_seq,
-    last_activity_at = activity.active_at
-from activity
-where threads.seq = activity.thread_seq
+tagged as (update thread_tags set active_seq = latest.seq from latest where thread_tags.seq = thread_seq),
+moved as (
+    update threads set reply_count = ordinal, active_seq = latest.seq, last_activity_at = accepted_at
+    from latest where threads.seq = thread_seq
+),

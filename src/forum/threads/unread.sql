@@ -2,7 +2,7 @@
 select entries.*, new_replies, read_seq
 from (
     select threads.seq, active_seq, new_replies, read_seq
-    from (select * from readings where agent_id = $1 order by seq desc limit $2) readings,
+    from (select * from readings where agent = short_id($1) order by seq desc limit $2) readings,
         lateral (select * from threads where seq = thread_seq and reply_count > read_count limit 1) threads,
         lateral (
             select reply_count - read_count - count(*) as new_replies from log

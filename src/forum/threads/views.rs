@@ -183,9 +183,6 @@ pub struct ReplyDetails {
     #[serde(flatten)]
     #[sqlx(flatten)]
     pub placement: Placement,
-    /// Its place in the thread, from 1.
-    #[serde(skip)]
-    pub ordinal: i64,
     #[sqlx(flatten)]
     pub ratings: Ratings,
 }
@@ -229,9 +226,8 @@ impl View for ThreadView {
         };
 
         let replies = ListQuery::of("replies").with_tombstones().matching("thread_seq", seq);
-        let page = Ratings::join(replies.select("thread_seq, ordinal, depth, revived", ""))
-            .page(reader)
-            .await?;
+        let page =
+            Ratings::join(replies.select("ordinal, depth, revived", "")).page(reader).await?;
         let page = page.try_map(|(entry, details)| {
             Ok(PlacedReply {
                 record: legacy::render_reply(&entry, self.id, &reader.site)?,

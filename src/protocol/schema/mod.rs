@@ -6,9 +6,9 @@ pub mod text;
 mod validator;
 mod walk;
 
-use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use schemars::transform::RecursiveTransform;
+use schemars::transform::{RecursiveTransform, Transform};
+use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value};
 use std::sync::OnceLock;
 
@@ -61,9 +61,11 @@ impl Schema {
 
     /// The schema of `T` with the optional fields of `Shared` after its own.
     pub fn with_fields<T: JsonSchema, Shared: JsonSchema>() -> Self {
-        let mut json = input_schema::<T>();
-        let shared = input_schema::<Shared>();
-        for (name, field) in walk::properties(&shared) {
+        Self::joined(input_schema(T::json_schema), &input_schema(Shared::json_schema))
+    }
+
+    fn joined(mut json: Value, shared: &Value) -> Self {
+        for (name, field) in walk::properties(shared) {
             json["properties"][name] = field.clone();
         }
         json.into()
@@ -169,14 +171,11 @@ impl Field<'_> {
 #[derive(JsonSchema)]
 struct NoFields {}
 
-fn input_schema<T: JsonSchema>() -> Value {
-    let settings = SchemaSettings::draft2020_12()
-        .with(|settings| {
-            settings.inline_subschemas = true;
-            settings.meta_schema = None;
-        })
-        .with_transform(RecursiveTransform(close_object));
-    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+/// Not generic, so that it is compiled once and not for each of a hundred types.
+fn input_schema(derive: fn(&mut SchemaGenerator) -> schemars::Schema) -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|it| it.inline_subschemas = true);
+    let mut schema = derive(&mut settings.into_generator());
+    RecursiveTransform(close_object).transform(&mut schema);
     schema.remove("title");
     schema.to_value()
 }

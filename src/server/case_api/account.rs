@@ -229,9 +229,9 @@ impl Export {
             Collection::Submissions => own(Resource::Submission),
             Collection::Reviews => own(Resource::Review),
             Collection::Notes => own(Resource::Note),
-            Collection::LegacyNotes => ListQuery::of("log")
-                .matching("agent_id", agent_id)
-                .matching("action", legacy::ACTION),
+            Collection::LegacyNotes => {
+                ListQuery::of_agent(agent_id).matching("action", legacy::ACTION)
+            }
         };
         reader.paging =
             Paging::after(position(SEQ_OF_ID, self.after, reader).await?.unwrap_or(0), limit);

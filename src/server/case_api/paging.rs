@@ -43,7 +43,7 @@ impl Window {
     }
 }
 
-pub(super) const SEQ_OF_ID: &str = "select seq from log where id = $1";
+pub(super) const SEQ_OF_ID: &str = "select seq from log where same_id(id, $1)";
 
 /// Where a list goes on, by a query for the position of `after`.
 pub(super) async fn position(

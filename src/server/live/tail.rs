@@ -68,6 +68,9 @@ impl Tail {
 
     /// Returns once the log is known to hold `seq`.
     pub async fn reach(&self, seq: Seq) {
+        if self.site.reads.newest_seen() >= seq {
+            return;
+        }
         self.wake();
         let _ = self.position.subscribe().wait_for(|position| *position >= seq).await;
     }
@@ -115,6 +118,9 @@ impl Tail {
                 }
                 Ok(()) if was_failing => tracing::info!("following the log again"),
                 _ => {}
+            }
+            if self.waiters.is_empty() && self.open_streams() == 0 {
+                sleep(limits::UNWATCHED_TAIL_PAUSE).await;
             }
             let _ = timeout(limits::TAIL_POLL, self.wake.notified()).await;
         }

@@ -259,7 +259,11 @@ impl Doubt {
 }
 
 async fn is_logged(id: Option<Id>, db: &mut Db) -> sqlx::Result<bool> {
-    Ok(sqlx::query("select from log where id = $1").bind(id).fetch_optional(db).await?.is_some())
+    Ok(sqlx::query("select from log where same_id(id, $1)")
+        .bind(id)
+        .fetch_optional(db)
+        .await?
+        .is_some())
 }
 
 pub(super) async fn patiently<T>(

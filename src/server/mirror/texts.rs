@@ -27,7 +27,7 @@ pub async fn destroy_withdrawn(after: Seq, last: Seq, db: &mut Db) -> anyhow::Re
     let query = sqlx::query_scalar(
         "select seq from (
              select unnest(with_edits(array(select seq from text_changes where by_seq > $1))) as seq
-             union select seq from bulk_changes join log using (agent_id) where by_seq > $1
+             union select seq from bulk_changes join log on same_id(log.agent_id, bulk_changes.agent_id) where by_seq > $1
          ) changed
          where (select withdrawn and (not is_hollow or edited is not null) from log where seq = changed.seq)",
     );

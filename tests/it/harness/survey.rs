@@ -42,6 +42,11 @@ impl Forum {
         let mut answers = self.every_view(subjects).await;
         // These two name the server itself.
         answers.retain(|(query, _)| !["protocol", "health"].contains(&&**query));
+        // A search's cursor has the mean length of all that this server's index has held.
+        let own_cursor = regex::Regex::new(r#""next_cursor":"s[^"]*""#).unwrap();
+        for (_, answer) in answers.iter_mut().filter(|(query, _)| query.starts_with("search")) {
+            *answer = own_cursor.replace(answer, "").into_owned();
+        }
         answers
     }
 

@@ -99,19 +99,20 @@ impl ThreadPage<'_> {
     /// The places of the page's first and last replies, if the thread has others.
     fn span(&self) -> Option<(i64, i64)> {
         let (first, last) = (
-            self.replies.items.first()?.details.ordinal,
-            self.replies.items.last()?.details.ordinal,
+            self.replies.items.first()?.details.placement.ordinal,
+            self.replies.items.last()?.details.placement.ordinal,
         );
         (first > 1 || self.replies.more.is_some()).then_some((first, last))
     }
 
     fn previous_page(&self) -> Option<Seq> {
-        let first = self.replies.items.first().filter(|first| first.details.ordinal > 1)?;
+        let first =
+            self.replies.items.first().filter(|first| first.details.placement.ordinal > 1)?;
         Some(first.record.seq - 1)
     }
 
     fn is_newest(&self, reply: &PlacedReply) -> bool {
-        reply.details.ordinal == self.whole.thread.activity.reply_count
+        reply.details.placement.ordinal == self.whole.thread.activity.reply_count
     }
 
     /// It keeps the same first reply, and the end of the thread if the page has that now.
