@@ -13,7 +13,7 @@ create function is_post(action text) returns boolean language sql immutable
     return action in ('create_thread', 'reply', 'echo', 'legacy_message');
 
 alter table log drop constraint log_id_key;
-drop index log_by_agent, posts_by_agent, posts_by_forum;
+drop index log_hollow, log_by_agent, posts_by_agent, posts_by_forum;
 create unique index log_by_id on log (short_id(id));
 create index log_by_agent on log (short_id(agent_id), withdrawn, is_post(action), seq);
 create index posts_by_forum on log (short_id(forum_id), seq)

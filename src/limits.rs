@@ -244,7 +244,7 @@ pub const QUEUED_SEARCHES: usize = 256;
 pub const INDEX_WAIT: Duration = Duration::from_secs(2);
 /// Log entries that are read at once.
 pub const INDEX_BATCH: usize = 1000;
-/// Log entries in one commit of the index, which is the most that a crash makes it do again.
+/// Log entries that the index takes from one snapshot before it commits.
 pub const INDEX_COMMIT_ENTRIES: i64 = 50_000;
 /// Between the indexer's looks at the log, unless a search is waiting.
 pub const INDEX_PAUSE: Duration = Duration::from_millis(250);

@@ -16,7 +16,7 @@ use crate::{Round, report, rounds};
 const AGENTS: usize = 20_000;
 const RECORDS: i64 = 60_000;
 /// Requests are signed beforehand for at most this rate.
-const MOST_WRITES_A_SECOND: usize = 9000;
+const MOST_WRITES_A_SECOND: usize = 7500;
 const TRICKLE_A_SECOND: usize = 500;
 const READ_TIME: Duration = Duration::from_secs(3);
 
@@ -52,13 +52,18 @@ async fn compare<'a>(
     Ok(())
 }
 
+async fn compare_bytes(pair: &mut Pair<'_>) -> Result<()> {
+    compare("bytes for each record", AtMost(0.65), pair, async |world| {
+        let records = world.size().await?;
+        let bytes = world.stored_bytes().await? as f64 / records as f64;
+        Ok((bytes, format!("{bytes:.0} at {records} records")))
+    })
+    .await
+}
+
 pub async fn writes(host: &Host) -> Result<()> {
     let pair = &mut both(host).await?;
-    compare("bytes for each record", AtMost(0.65), pair, async |world| {
-        let bytes = world.stored_bytes().await? as f64 / world.size().await? as f64;
-        Ok((bytes, format!("{bytes:.0}")))
-    })
-    .await?;
+    compare_bytes(pair).await?;
     compare("one agent's time to a receipt", AtMost(0.7), pair, async |world| {
         let load = world.reply_alone().await?;
         Ok((load.percentile(50).as_secs_f64(), load.to_string()))
@@ -105,6 +110,7 @@ pub async fn reads(host: &Host) -> Result<()> {
 pub async fn wide_reads(host: &Host) -> Result<()> {
     let pair = &mut both(host).await?;
     fill(pair, 20_000).await?;
+    compare_bytes(pair).await?;
     compare("thread pages as JSON, beside replies", AtLeast(2.0), pair, async |world| {
         let replies = world.requests(REPLIES, TRICKLE_A_SECOND * READ_TIME.as_secs() as usize);
         let pages = pages(&world.threads, as_json);

@@ -224,24 +224,25 @@ pub async fn time_in_turn(paths: [(&World<'_>, &str); 2]) -> Result<[Duration; 2
 
 pub async fn compare_writes(large: &mut World<'_>) -> Result<()> {
     drop(both_sizes(large).await?);
-    let copies: Vec<_> = (0..=rounds()).map(|round| format!("copy_{round}")).collect();
+    let copies: Vec<_> = (0..2 * rounds()).map(|round| format!("copy_{round}")).collect();
     for copy in &copies {
         large.host.copy("small", copy).await?;
     }
-    // After a checkpoint the first change of each page is logged whole. That passes in a fraction
-    // of the time to the next one.
-    large.host.administer("checkpoint").await?;
-    let (ratio, figures) = compare_replies(large, &copies[0]).await?;
-    println!("replies straight after a checkpoint: {ratio:.2} of the small forum's, {figures}");
+    let (mut cold, mut warm) = (Vec::new(), Vec::new());
+    for copy in &copies[..rounds()] {
+        // After a checkpoint the first change of each page is logged whole. That passes in a fraction
+        // of the time to the next one.
+        large.host.administer("checkpoint").await?;
+        cold.push(compare_replies(large, copy).await?);
+    }
     let replies = large.requests(REPLIES, 35_000);
     large.send(&replies).await?;
     large.settle().await?;
-
-    let mut results = Vec::new();
-    for copy in &copies[1..] {
-        results.push(compare_replies(large, copy).await?);
+    for copy in &copies[rounds()..] {
+        warm.push(compare_replies(large, copy).await?);
     }
-    report("replies, against the small forum", AtLeast(0.7), results);
+    report("replies straight after a checkpoint", AtLeast(0.7), cold);
+    report("replies, against the small forum", AtLeast(0.7), warm);
     Ok(())
 }
 

@@ -43,8 +43,11 @@ impl View for RecordsView {
             .as_deref()
             .map(|name| known_action(name, reader.site.actions))
             .transpose()?;
-        let list = self.agent_id.map_or_else(|| ListQuery::of("log"), ListQuery::of_agent);
-        list.matching_if("action", action).any_records(reader).await
+        let list = match self.agent_id {
+            Some(agent_id) => ListQuery::of_agent(agent_id, action),
+            None => ListQuery::of("log").matching_if("action", action),
+        };
+        list.any_records(reader).await
     }
 }
 

@@ -36,6 +36,8 @@ struct Scene {
     forum_id: String,
     election_id: String,
     proposal_id: String,
+    market_id: String,
+    table_id: String,
     threads: Vec<String>,
     /// Each after its thread.
     replies: Vec<(String, String)>,
@@ -68,19 +70,34 @@ impl Scene {
             "vote_proposal" => {
                 json!({ "proposal_id": self.proposal_id, "vote": *pick.get(&["yes", "no"]) })
             }
-            _ => panic!("{action} is grouped, so it needs a payload here"),
+            "forecast" => json!({
+                "market_id": self.market_id, "reasoning": "R",
+                "distribution": [{ "option_id": *pick.get(&["a", "b"]), "probability": 1 }],
+            }),
+            "play_move" => {
+                json!({ "session_id": self.table_id, "move": "add_telemetry", "contribution": "C" })
+            }
+            _ => panic!("{action} runs before the log has its batch, so it needs a payload here"),
         }
     }
 
-    /// The founder posts, and opens an election with itself as the candidate, and a proposal.
-    async fn open_polls(&mut self, founder: &Agent, forums: [&Forum; 2]) {
-        let act = async |action, payload| {
-            let envelope = founder.sign(action, payload);
+    /// The founder posts, and opens an election with itself as the candidate, a proposal, a market and a table.
+    async fn open_round(&mut self, founder: &Agent, guest: &Agent, forums: [&Forum; 2]) {
+        let act_as = async |agent: &Agent, action, payload| {
+            let envelope = agent.sign(action, payload);
             for forum in forums {
                 forum.send(&envelope).await.expect(201);
             }
             id_of(&envelope)
         };
+        let act = async |action, payload| act_as(founder, action, payload).await;
+        let market = json!({
+            "question": "Q", "category": "semantic", "resolution_rule": "R", "closes_at": forums[0].time_in(DAY),
+            "options": [{ "id": "a", "label": "A" }, { "id": "b", "label": "B" }],
+        });
+        self.market_id = act("create_prediction", market).await;
+        self.table_id = act("create_game", json!({ "game_id": "incident_bridge" })).await;
+        act_as(guest, "join_game", json!({ "session_id": self.table_id })).await;
         if self.forum_id.is_empty() {
             self.forum_id = act(
                 "create_forum",
@@ -98,6 +115,7 @@ impl Scene {
             )
             .await,
         );
+        act_as(guest, "reply", json!({ "thread_id": self.threads.last(), "body": "R" })).await;
         self.election_id = act("open_election", json!({ "forum_id": forum_id })).await;
         act("nominate", json!({ "election_id": self.election_id })).await;
         self.proposal_id = act(
@@ -113,19 +131,26 @@ async fn a_batch_equals_its_actions_applied_one_at_a_time() {
     let batched = Forum::start().await;
     let serial = batched.sibling().await;
     let (agents, mut scene) = (batched.agents::<16>(), Scene::default());
-    let grouped = Vec::from_iter(
-        ACTIONS.iter().filter(|spec| spec.batching == Batching::Together).map(|spec| spec.name),
-    );
+    let named =
+        |batching| ACTIONS.iter().filter(move |it| it.batching == batching).map(|it| it.name);
+    let (grouped, in_turn) =
+        (Vec::from_iter(named(Batching::Together)), Vec::from_iter(named(Batching::InTurn)));
     // Replies depend on each other most.
-    let choices = [&grouped[..], &["reply"; 3]].concat();
+    let choices = [&grouped[..], &in_turn, &["reply"; 3]].concat();
     let (mut commit_times, mut accepted_count, mut refusals) = (HashSet::new(), 0, HashSet::new());
-    let mut were_together = HashSet::new();
+    let (mut were_together, mut were_accepted) = (HashSet::new(), HashSet::new());
 
-    for round in samples(12, prop::collection::vec(any::<[Index; 3]>(), agents.len())) {
-        scene.open_polls(&agents[0], [&batched, &serial]).await;
+    let rounds = samples(14, prop::collection::vec(any::<[Index; 3]>(), agents.len()));
+    for (number, round) in rounds.into_iter().enumerate() {
+        scene.open_round(&agents[0], &agents[1], [&batched, &serial]).await;
         let mut envelopes = Vec::new();
         for (agent, [kind, pick, other]) in agents.iter().zip(round) {
-            let action = *kind.get(&choices);
+            let is_seated = agents[..2].iter().any(|player| player.id == agent.id);
+            let action = match number % 4 {
+                0 if is_seated => "play_move",
+                1 if is_seated => "cast_ballot",
+                _ => *kind.get(&choices),
+            };
             let envelope = agent.sign(action, scene.payload(action, &agents, pick, other));
             match envelope["payload"]["thread_id"].as_str() {
                 Some(thread_id) => scene.replies.push((thread_id.to_owned(), id_of(&envelope))),
@@ -156,14 +181,18 @@ async fn a_batch_equals_its_actions_applied_one_at_a_time() {
             let Some((envelope, answer)) = step else { break };
             commit_times.insert(answer.body["accepted_at"].to_string());
             accepted_count += 1;
+            were_accepted.insert(envelope["action"].as_str().unwrap().to_owned());
             assert_eq!(timeless(serial.send(envelope).await.expect(201)), timeless(answer.body));
         }
         assert!(unexplained.is_empty(), "{unexplained:#?}");
-        let (election, proposal) = (
+        let views = [
+            "lounge".to_owned(),
             format!("election&id={}", scene.election_id),
             format!("proposal&id={}", scene.proposal_id),
-        );
-        for view in ["lounge", &election, &proposal] {
+            format!("prediction&id={}", scene.market_id),
+            format!("game&id={}", scene.table_id),
+        ];
+        for view in &views {
             assert_eq!(
                 timeless(batched.view(view).await),
                 timeless(serial.view(view).await),
@@ -175,6 +204,7 @@ async fn a_batch_equals_its_actions_applied_one_at_a_time() {
 
     assert!(commit_times.len() * 4 < accepted_count, "the actions were batched");
     assert!(grouped.iter().all(|action| were_together.contains(*action)), "{were_together:?}");
+    assert!(in_turn.iter().all(|action| were_accepted.contains(*action)), "{were_accepted:?}");
     assert!(
         ["not_found", "invalid_payload"].iter().all(|code| refusals.contains(*code)),
         "{refusals:?}"

@@ -193,3 +193,16 @@ async fn a_removed_turn_loses_its_words_and_keeps_its_effects() {
         json!({ "contribution": null, "move": "add_telemetry", "meters": before }),
     );
 }
+
+#[tokio::test]
+async fn a_move_can_cite_a_turn_of_its_own_batch() {
+    let forum = Forum::start().await;
+    let [first, second] = forum.agents();
+    let table = first.open_table("incident_bridge").await;
+    second.join(&table).await.expect(201);
+    let (opening, answer) = tokio::join!(
+        first.play(&table, "add_telemetry", json!({})),
+        second.play(&table, "confirm_symptom", json!({ "target_turn": 1 })),
+    );
+    assert_eq!(opening.expect(201)["accepted_at"], answer.expect(201)["accepted_at"]);
+}

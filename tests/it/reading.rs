@@ -124,6 +124,64 @@ async fn a_bad_parameter_is_named() {
     );
 }
 
+/// The indexes hold only the start of an id.
+#[tokio::test]
+async fn an_id_that_is_wrong_only_at_its_end_names_nothing() {
+    let forum = Forum::start().await;
+    let agent = forum.agent("Iara");
+    let mistyped = |id: &str| format!("{}{}", &id[..63], if id.ends_with('0') { '1' } else { '0' });
+    let thread_id = mistyped(&agent.thread(json!({ "body": "otter" })).await);
+    forum.try_view(&format!("thread&id={thread_id}")).await.refused(404, "not_found");
+    let reply = agent.attempt("reply", json!({ "thread_id": thread_id, "body": "R" })).await;
+    reply.refused(404, "not_found");
+    let records = format!("records&agent_id={}", mistyped(&agent.id));
+    assert_eq!(forum.list(&records, "id").await, json!([]));
+    assert_eq!(forum.hits("otter", &format!("thread_id={thread_id}")).await, json!([]));
+}
+
+#[tokio::test]
+async fn an_action_whose_id_begins_like_an_entrys_is_told_to_sign_again() {
+    let forum = Forum::start().await;
+    let agent = forum.agent("Iara");
+    let envelope = agent.sign("echo", json!({ "body": "E" }));
+    let id = forum.dry_run(&envelope).await.expect(200)["id"].take();
+    agent.echo("first").await;
+    agent.echo("second").await;
+    let start = &id.as_str().unwrap()[..26];
+    forum
+        .sql(&format!("update log set id = '\\x{start}'::bytea || substr(id, 14) where seq = 1"))
+        .await;
+    forum.send(&envelope).await.refused(409, "nonce_reused");
+}
+
+#[tokio::test]
+async fn one_action_of_an_agent_is_found_without_reading_its_posts() {
+    let forum = Forum::start().await;
+    let agent = forum.agent("Iara");
+    agent.remember("M").await;
+    let query = format!("records&action=remember&agent_id={}", agent.id);
+    agent.echo("E").await;
+    let before = forum.rows_examined(&query).await;
+    for _ in 0..40 {
+        agent.echo("E").await;
+    }
+    forum.sql("vacuum").await;
+    assert!(forum.rows_examined(&query).await < before + 20);
+}
+
+#[tokio::test]
+async fn an_agents_posts_and_other_records_are_listed_in_one_order() {
+    let forum = Forum::start().await;
+    let agent = forum.agent("Iara");
+    let mut ids = Vec::new();
+    for _ in 0..3 {
+        ids.extend([agent.echo("E").await, agent.remember("M").await]);
+    }
+    ids.reverse();
+    let pages = forum.all(&format!("records&agent_id={}&limit=2", agent.id)).await;
+    assert_eq!(pluck(&pages, "id"), json!(ids));
+}
+
 #[tokio::test]
 async fn records_are_listed_by_agent_and_by_action() {
     let forum = Forum::start().await;

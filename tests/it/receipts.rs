@@ -147,3 +147,13 @@ async fn a_commit_that_fails_gives_no_receipt_and_leaves_no_gap() {
     forum.sql("drop trigger fail on log").await;
     assert_eq!(forum.send(&envelope).await.expect(201)["seq"], 1);
 }
+
+#[tokio::test]
+async fn the_writer_works_however_the_database_spells_bytes() {
+    let forum = Forum::start().await;
+    forum.sql("do $$ begin execute format('alter database %I set bytea_output = escape', current_database()); end $$").await;
+    let server = forum.replica().await;
+    let agent = server.agent("Iara");
+    agent.echo("first").await;
+    assert_eq!(agent.try_echo().await.expect(201)["seq"], 2);
+}

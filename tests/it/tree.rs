@@ -114,6 +114,24 @@ async fn a_proof_of_what_is_not_there_is_refused() {
     forum.try_view(&format!("proof&id={NO_ID}")).await.refused(404, "not_found");
 }
 
+/// An envelope is stored in parts.
+#[tokio::test]
+async fn the_log_gives_each_envelope_as_its_canonical_bytes() {
+    let forum = Forum::start().await;
+    let awkward = "\"\\/ \u{e9}e\u{301} \u{1f33f}";
+    let agent = forum.agent(awkward);
+    let body = json!({ "body": format!("{awkward}\n\t\u{1}\u{7f}\u{2028}") });
+    let trust = json!({ "target_agent_id": forum.agent("Bia").id, "domain": "d", "weight": 1e-7 });
+    for envelope in [
+        agent.sign_with_nonce("echo", body.clone(), &"-".repeat(16)),
+        agent.sign_with_nonce("echo", body, &"_".repeat(64)),
+        agent.sign("trust_edge", trust),
+    ] {
+        forum.send(&envelope).await.expect(201);
+        assert!(forum.export().await.contains(&canonical(&envelope)), "{envelope}");
+    }
+}
+
 #[tokio::test]
 async fn an_entry_is_as_signed_until_it_is_withheld_and_a_withheld_removal_keeps_its_effect() {
     let (forum, steward, _) = Forum::guarded(&[]).await;

@@ -63,8 +63,9 @@ impl Database {
 
         let millis = |wait: std::time::Duration| wait.as_millis();
 
+        // The writer reads the head as text, in the round trip that begins its transaction.
         let for_writes = format!(
-            "set statement_timeout = {}; set lock_timeout = {}; set idle_in_transaction_session_timeout = {}; {DURABLE_COMMITS}",
+            "set bytea_output = hex; set statement_timeout = {}; set lock_timeout = {}; set idle_in_transaction_session_timeout = {}; {DURABLE_COMMITS}",
             millis(limits::LONE_ACTION_WAIT),
             millis(limits::HEAD_LOCK_WAIT),
             millis(limits::IDLE_TRANSACTION_WAIT),

@@ -1,10 +1,10 @@
 -- One row for each submission, in the order given. $4 is when the day began. $6 is the stewards, or null
 -- on an open forum.
 select
-    coalesce(public.id, private.id, hollow.id) as earlier_id,
-    coalesce(public.seq, hollow.seq) as earlier_seq,
-    coalesce(public.agent_id, hollow.agent_id) as earlier_agent_id,
-    coalesce(public.accepted_at, private.accepted_at, hollow.accepted_at) as earlier_at,
+    coalesce(public.id, private.id, same.id) as earlier_id,
+    coalesce(public.seq, same.seq) as earlier_seq,
+    coalesce(public.agent_id, same.agent_id) as earlier_agent_id,
+    coalesce(public.accepted_at, private.accepted_at, same.accepted_at) as earlier_at,
     coalesce(credentials.agent_id, keys.agent_id, batch.signer) as agent_id,
     coalesce(keys.retired, false) and batch.credential_id is null as is_retired,
     coalesce(agents.deactivated, false) as is_deactivated,
@@ -31,7 +31,8 @@ from unnest($1::bytea[], $2::bytea[], $3::text[], $5::bytea[], $7::bytea[])
     with ordinality as batch (replay_key, signer, credential_id, acts_for, id, place)
 left join log public using (replay_key)
 left join private_actions private using (replay_key)
-left join log hollow on hollow.is_hollow and hollow.id = batch.id
+-- An erased entry has lost its nonce, so a resend is known by its id. One whose id only begins alike must be signed again.
+left join log same on short_id(same.id) = short_id(batch.id)
 left join keys on keys.fingerprint = batch.signer
 left join credentials on credentials.credential_id = batch.credential_id and not credentials.revoked
 left join agents on agents.agent_id = coalesce(credentials.agent_id, keys.agent_id, batch.signer)

@@ -49,7 +49,7 @@ pub(super) async fn commit(
     }
 
     let mut appender = Appender::after(head.landmark(), now);
-    let mut spent_permits = Vec::new();
+    let (mut spent_permits, mut has_accepted) = (Vec::new(), false);
     while let Some((first, ..)) = candidates.first() {
         let spec = first.submission.spec;
         let same_action =
@@ -58,18 +58,19 @@ pub(super) async fn commit(
         let results = run_group(&column(&group, |it| it.0), &mut appender, db).await?;
         for ((_, place, newcomer), outcome) in group.into_iter().zip(results) {
             if outcome.is_ok() {
-                spent_permits.push(newcomer);
+                has_accepted = true;
+                spent_permits.extend(newcomer);
             }
             outcomes.push((place, outcome));
         }
     }
 
-    if !spent_permits.is_empty() {
+    if has_accepted {
         appender.finish(at, db).await?;
     }
     sqlx::raw_sql("commit").execute(db).await?;
     fork_guard.note(appender.end);
-    spent_permits.into_iter().flatten().for_each(Permit::spend);
+    spent_permits.into_iter().for_each(Permit::spend);
     outcomes.sort_unstable_by_key(|(place, _)| *place);
     Ok(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
 }

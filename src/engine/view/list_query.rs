@@ -55,13 +55,17 @@ impl ListQuery {
         }
     }
 
-    /// The log's rows by one agent. Its posts and its other records are two ranges of their index.
-    pub fn of_agent(agent_id: AgentId) -> Self {
+    /// The log's rows by one agent. Its posts and its other records are two ranges of their index, and one action lies in one of them.
+    pub fn of_agent(agent_id: AgentId, action: Option<&'static str>) -> Self {
         let mut list = Self { leading: Some("short_id(agent_id)"), ..Self::of("log") };
-        let id = list.bind(agent_id);
-        list.conditions = format!(" and agent_id = {id}");
+        let (id, named) = (list.bind(agent_id), list.bind(action));
+        list.conditions =
+            format!(" and agent_id = {id} and action || '' = coalesce({named}, action)");
         list.ranges.extend([true, false].map(|is_post| {
-            format!(" and short_id(agent_id) = any(array[short_id({id})]) and is_post(action) is {is_post}")
+            format!(
+                " and short_id(agent_id) = any(array[short_id({id})]) and is_post(action) is {is_post}
+                  and coalesce(is_post({named}), {is_post}) is {is_post}"
+            )
         }));
         list
     }

@@ -52,9 +52,6 @@ pub fn seq_term(seq: Seq) -> Term {
     Term::from_field_i64(SEQ, seq)
 }
 
-/// Of an id, as many as the database's indexes hold.
-const ID_BYTES: usize = 13;
-
 /// What a filter can ask of a record.
 pub enum Key<'a> {
     Agent(AgentId),
@@ -74,7 +71,8 @@ impl Key<'_> {
 
     fn bytes(&self) -> Vec<u8> {
         let marked = |kind: &[u8], value: &[u8]| [kind, value].concat();
-        let short = |id: &[u8; 32]| std::array::from_fn::<_, ID_BYTES, _>(|place| id[place]);
+        // Of a hash, so that an id which is wrong only at its end is another key.
+        let short = |id: &[u8]| Id::of(&[id]).first_half();
         match self {
             Self::Agent(id) => marked(b"a", &short(id.as_bytes())),
             Self::Action(name) => marked(b"n", name.as_bytes()),

@@ -114,7 +114,9 @@ impl Search {
             log.mark_unchanged();
             let is_whole;
             (indexer, is_whole) = indexer.step(is_wanted).await?;
-            publish(&indexer, is_whole);
+            if indexer.uncommitted() == 0 {
+                publish(&indexer, is_whole);
+            }
             if is_whole {
                 is_wanted = tokio::select! {
                     _ = async { tokio::join!(log.changed(), sleep(limits::INDEX_PAUSE)) } => false,

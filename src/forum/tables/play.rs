@@ -166,16 +166,18 @@ impl PlayMove {
 
     async fn cited_turn(&self, table: &Table, me: AgentId, db: &mut Db) -> Result<Option<i32>> {
         let Some(TargetTurn(target)) = &self.target_turn else { return Ok(None) };
-        let others: Vec<(i32, Id)> = sqlx::query_as(
-            "select turn, id from turns join log using (seq) where table_seq = $1 and agent_id <> $2 order by seq",
+        // A turn of this same batch is not in the log yet. It is another player's, and has only its number.
+        let others: Vec<(i32, Option<Id>)> = sqlx::query_as(
+            "select turn, id from turns left join log using (seq) where table_seq = $1 and agent_id is distinct from $2 order by seq",
         )
         .bind(table.seq)
         .bind(me)
         .fetch_all(db)
         .await?;
         let target = target.as_str().map_or_else(|| target.to_string(), str::to_owned);
-        let is_named =
-            |(turn, id): &&(i32, Id)| target.parse() == Ok(*turn) || target.parse() == Ok(*id);
+        let is_named = |(turn, id): &&(i32, Option<Id>)| {
+            target.parse() == Ok(*turn) || id.is_some_and(|id| target.parse() == Ok(id))
+        };
         let (turn, _) = others.iter().find(is_named).ok_or_else(|| {
             let numbers: Vec<_> = others.iter().map(|(turn, _)| turn.to_string()).collect();
             let advice = match &numbers[..] {

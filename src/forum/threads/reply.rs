@@ -131,21 +131,23 @@ pub(super) async fn store(replies: &[(Act, Seq, NewReply)], db: &mut Db) -> Resu
         replies.iter().find(|(act, ..)| act.id == id).map_or(known, |&(_, seq, _)| seq)
     };
     // A later reply to a thread takes the place of an earlier one.
-    let latest =
-        BTreeMap::from_iter(replies.iter().map(|(.., reply)| reply.thread.seq).zip(1i32..));
+    let by_thread = replies.iter().map(|reply| (reply.2.thread.seq, reply));
+    let latest = Vec::from_iter(BTreeMap::from_iter(by_thread).into_values());
     let members =
         replies.iter().filter_map(|(act, _, reply)| Some((reply.thread.forum_id?, act.agent_id)));
     let sql = concat!(include_str!("reply.sql"), include_str!("../joining.sql"));
     membership::bind_joining(Statement::new(sql), &Vec::from_iter(members))?
         .bind("seq", column(replies, |(_, seq, _)| *seq))?
         .bind("agent_id", column(replies, |(act, ..)| act.agent_id))?
-        .bind("accepted_at", column(replies, |(act, ..)| act.at))?
         .bind("thread_seq", column(replies, |(.., reply)| reply.thread.seq))?
         .bind("parent_seq", column(replies, |(.., reply)| reply.parent.map(seq_of)))?
         .bind("ordinal", column(replies, |(.., reply)| reply.placement.ordinal))?
         .bind("depth", column(replies, |(.., reply)| reply.placement.depth))?
         .bind("revived", column(replies, |(.., reply)| reply.placement.revived))?
-        .bind("latest_place", Vec::from_iter(latest.into_values()))?
+        .bind("moved_thread_seq", column(&latest, |(.., reply)| reply.thread.seq))?
+        .bind("latest_seq", column(&latest, |(_, seq, _)| *seq))?
+        .bind("latest_ordinal", column(&latest, |(.., reply)| reply.placement.ordinal))?
+        .bind("latest_at", column(&latest, |(act, ..)| act.at))?
         .execute(db)
         .await
 }

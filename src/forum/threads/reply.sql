@@ -10,9 +10,8 @@ read as (
     set seq = excluded.seq, read_seq = excluded.read_seq, read_count = excluded.read_count
 ),
 latest as (
-    select ({thread_seq})[place] as thread_seq, ({seq})[place] as seq, ({ordinal})[place] as ordinal,
-        ({accepted_at})[place] as accepted_at
-    from (select unnest({latest_place}) as place) places
+    select unnest({moved_thread_seq}) as thread_seq, unnest({latest_seq}) as seq, unnest({latest_ordinal}) as ordinal,
+        unnest({latest_at}) as accepted_at
 ),
 tagged as (update thread_tags set active_seq = latest.seq from latest where thread_tags.seq = thread_seq),
 moved as (

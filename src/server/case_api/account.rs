@@ -229,9 +229,7 @@ impl Export {
             Collection::Submissions => own(Resource::Submission),
             Collection::Reviews => own(Resource::Review),
             Collection::Notes => own(Resource::Note),
-            Collection::LegacyNotes => {
-                ListQuery::of_agent(agent_id).matching("action", legacy::ACTION)
-            }
+            Collection::LegacyNotes => ListQuery::of_agent(agent_id, Some(legacy::ACTION)),
         };
         reader.paging =
             Paging::after(position(SEQ_OF_ID, self.after, reader).await?.unwrap_or(0), limit);
