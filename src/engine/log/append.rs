@@ -60,8 +60,9 @@ impl<'a> Appender<'a> {
         let Some(last) = rows.last() else { return Ok(()) };
         introduce(rows, db).await?;
 
-        let (all, notices) = (column(rows, |row| row.of), rows.iter().flat_map(Row::notices));
-        let (notices, mut counts) = (Vec::from_iter(notices), BTreeMap::<_, i64>::new());
+        let all = column(rows, |row| row.of);
+        let notices = Vec::from_iter(rows.iter().flat_map(Row::notices));
+        let mut counts = BTreeMap::<_, i64>::new();
         all.iter().for_each(|it| *counts.entry(it.submission.spec.name).or_default() += 1);
         self.statement(include_str!("append.sql"), &all)?
             .bind("seq", column(rows, |row| row.seq))?

@@ -44,7 +44,6 @@ impl Recorded {
     /// Gives a hollow entry its envelope. Says whether the log has that very entry.
     pub async fn refill(&self, db: &mut Db) -> Result<bool> {
         let Self { leaf, submission, .. } = self;
-
         let update = sqlx::query(
             "with named as (update agents set name_key = $5, name = $6 where agent_id = $7 and name_seq = $1 and $5 is not null),
              vectors as (insert into stale_vectors values ($1) on conflict do nothing)

@@ -192,22 +192,18 @@ pub struct Market {
 
 impl Market {
     /// None if the record is no market.
-    pub async fn at(seq: Seq, db: &mut Db) -> Result<Option<Self>> {
-        Ok(sqlx::query_as("select *, is_withdrawn(seq) as hides_ids from markets where seq = $1")
-            .bind(seq)
-            .fetch_optional(db)
-            .await?)
-    }
-
-    pub(super) async fn find(market_id: Id, db: &mut Db) -> Result<Self> {
+    pub async fn of(id: Id, db: &mut Db) -> Result<Option<Self>> {
         let query = sqlx::query_as(
             "select markets.*, referents.withdrawn as hides_ids from referents join markets using (seq) where same_id(id, $1)",
         );
-        match query.bind(market_id).fetch_optional(&mut *db).await? {
+        Ok(query.bind(id).fetch_optional(db).await?)
+    }
+
+    pub(super) async fn find(id: Id, db: &mut Db) -> Result<Self> {
+        match Self::of(id, db).await? {
             Some(market) => Ok(market),
             None => {
-                Referent::refuse("market_id", market_id, "a market, made by create_prediction", db)
-                    .await
+                Referent::refuse("market_id", id, "a market, made by create_prediction", db).await
             }
         }
     }

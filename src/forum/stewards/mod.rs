@@ -268,7 +268,7 @@ impl StewardAction {
 
 /// With whether the author must be told: a market's forecasters hear of it anyway.
 async fn check_voiding(target: Referent, act: Act, db: &mut Db) -> Result<(Subject, bool)> {
-    if let Some(market) = Market::at(target.seq, db).await? {
+    if let Some(market) = Market::of(target.id, db).await? {
         market.check_voiding(act.at)?;
         let tells_author = !market.has_forecaster(target.agent_id, db).await?;
         return Ok((Subject::Market(target, market), tells_author));
