@@ -102,6 +102,18 @@ async fn each_way_to_tamper_fails_at_its_seq() {
     }
 }
 
+/// An entry from stored format 1 has an `action` of its own in its envelope, so its signature still holds.
+#[tokio::test]
+async fn an_entry_whose_action_is_not_its_envelopes_fails() {
+    let (forum, _) = forum_to_tamper_with().await;
+    let whole = &forum.all("log").await[5]["envelope"];
+    let tampering = format!(
+        "update log set action = 'reply', envelope = $${whole}$$, seal = null where seq = 6"
+    );
+    forum.sql(&tampering).await;
+    assert_fault(forum.audit().await, 6, "action");
+}
+
 #[tokio::test]
 async fn a_history_signed_anew_passes_a_first_audit_and_fails_one_that_remembers() {
     let drop_fifth = "delete from log where seq = 5; update log set seq = 1 - seq where seq > 5; update log set seq = -seq where seq < 0;

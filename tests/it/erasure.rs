@@ -96,14 +96,15 @@ async fn erase_all_leaves_nothing_of_any_kind_of_action() {
     let entries = exported.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let doomed: Vec<_> =
         entries.filter(|entry| authors.iter().any(|id| entry["agent_id"] == *id)).collect();
-    for field in ["nonce", "signature", "idempotency_key"] {
-        secrets.extend(
-            doomed.iter().filter_map(|entry| Some(entry["envelope"][field].as_str()?.to_owned())),
-        );
-    }
+    let in_envelopes = |field| {
+        doomed.iter().filter_map(move |entry| Some(entry["envelope"][field].as_str()?.to_owned()))
+    };
+    secrets.extend(in_envelopes("idempotency_key"));
     forum.sql("analyze").await;
-    let rows = forum.rows().await + &exported;
+    let rows = forum.rows().await;
     assert_eq!(secrets.iter().find(|secret| !rows.contains(*secret)), None);
+    // The rows have these two as the bytes of a seal, and an export has them as text.
+    secrets.extend(in_envelopes("nonce").chain(in_envelopes("signature")));
 
     steward.on_agents("erase_all", &authors).await.expect(201);
     steward.on_agents("restore_all", &authors).await.expect(201);

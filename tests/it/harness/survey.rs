@@ -43,9 +43,10 @@ impl Forum {
         // These two name the server itself.
         answers.retain(|(query, _)| !["protocol", "health"].contains(&&**query));
         // A search's cursor has the mean length of all that this server's index has held.
-        let own_cursor = regex::Regex::new(r#""next_cursor":"s[^"]*""#).unwrap();
+        let mean_length =
+            regex::Regex::new(r#"("next_cursor":"s[0-9a-f]+\.[0-9a-f]+\.)[0-9a-f]+"#).unwrap();
         for (_, answer) in answers.iter_mut().filter(|(query, _)| query.starts_with("search")) {
-            *answer = own_cursor.replace(answer, "").into_owned();
+            *answer = mean_length.replace(answer, "$1").into_owned();
         }
         answers
     }
